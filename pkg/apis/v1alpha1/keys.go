@@ -1,0 +1,34 @@
+package v1alpha1
+
+// SchedulerName is the spec.schedulerName by which a pod opts in.
+const SchedulerName = "gpulane"
+
+// Lanes that exist without a Lane object.
+const (
+	LaneInteractive = "interactive"
+	LaneBatch       = "batch"
+)
+
+// Labels that gpulane reads.
+const (
+	// LabelLane, on a pod, names its lane.
+	LabelLane = "gpulane.dev/lane"
+	// LabelDefaultLane, on a namespace, names the lane of pods that name none.
+	LabelDefaultLane = "gpulane.dev/default-lane"
+)
+
+// Annotations on a pod.
+const (
+	// AnnotationModels lists the acceptable GPU models, separated by commas.
+	AnnotationModels = "gpulane.dev/models"
+	// AnnotationMinGPUMemory is the least memory of each device.
+	AnnotationMinGPUMemory = "gpulane.dev/min-gpu-memory"
+	// AnnotationMinComputeCapability is the least CUDA compute capability.
+	AnnotationMinComputeCapability = "gpulane.dev/min-compute-capability"
+	// AnnotationBackend is cuda, hip, sycl or vulkan.
+	AnnotationBackend = "gpulane.dev/backend"
+	// AnnotationExclusive, if "true", asks for whole physical GPUs.
+	AnnotationExclusive = "gpulane.dev/exclusive"
+	// AnnotationAssignedLane is written by the scheduler when it binds the pod.
+	AnnotationAssignedLane = "gpulane.dev/assigned-lane"
+)
