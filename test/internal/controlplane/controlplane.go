@@ -1,0 +1,87 @@
+// Package controlplane runs a Kubernetes control plane, less the scheduler, in
+// the calling process. Its components register global state, so a process can
+// run only one; tests go through package sandbox.
+package controlplane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"path/filepath"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	cliflag "k8s.io/component-base/cli/flag"
+
+	"github.com/gpulane/gpulane/test/internal/kubelet"
+)
+
+const (
+	loopback = "127.0.0.1"
+	// anyLoopbackPort leaves the choice to the kernel, so that clusters that start together cannot collide.
+	anyLoopbackPort = loopback + ":0"
+)
+
+// Run keeps its state in dir, writes an administrator's kubeconfig, and serves
+// until ctx ends or a component stops. It does not wait for the other
+// components: the caller is expected to exit.
+func Run(ctx context.Context, dir, kubeconfig string) error {
+	rest.SetDefaultWarningHandler(rest.NoWarnings{})
+
+	listener, err := net.Listen("tcp", anyLoopbackPort)
+	if err != nil {
+		return fmt.Errorf("listening for the API server: %w", err)
+	}
+	creds, err := newCredentials(dir)
+	if err != nil {
+		return fmt.Errorf("creating credentials: %w", err)
+	}
+	if err := creds.writeKubeconfig(kubeconfig, "https://"+listener.Addr().String()); err != nil {
+		return fmt.Errorf("writing the kubeconfig: %w", err)
+	}
+	client, err := newClient(kubeconfig)
+	if err != nil {
+		return fmt.Errorf("creating a client: %w", err)
+	}
+	etcdURL, err := startEtcd(ctx, filepath.Join(dir, "etcd"))
+	if err != nil {
+		return fmt.Errorf("starting etcd: %w", err)
+	}
+
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	start := func(name string, run func() error) {
+		go func() { stop(errors.Join(fmt.Errorf("%s stopped", name), run())) }()
+	}
+	start("kube-apiserver", func() error { return runAPIServer(ctx, listener, etcdURL, creds) })
+	if err := waitForAPIServer(ctx, client); err != nil {
+		return errors.Join(context.Cause(ctx), err)
+	}
+	start("kube-controller-manager", func() error { return runControllers(ctx, kubeconfig) })
+	start("the kubelets", func() error { return kubelet.Run(ctx, client) })
+	<-ctx.Done()
+	return context.Cause(ctx)
+}
+
+func newClient(kubeconfig string) (kubernetes.Interface, error) {
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.QPS = -1 // One client stands in for every kubelet; its workers bound the load.
+	return kubernetes.NewForConfig(config)
+}
+
+// parseFlags configures a component by its flags, which unlike its option structs are stable across releases.
+func parseFlags(sets cliflag.NamedFlagSets, args ...string) error {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	for _, set := range sets.FlagSets {
+		flags.AddFlagSet(set)
+	}
+	return flags.Parse(args)
+}
