@@ -1,0 +1,147 @@
+package gpu
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/typo"
+)
+
+const (
+	annotationPrefix = "gpulane.dev/"
+	// topologyKeyAnnotation belongs on a PodGroup, but is easily put on its pods.
+	topologyKeyAnnotation = annotationPrefix + "topology-key"
+
+	// maxQuoted keeps a huge value from filling an event.
+	maxQuoted = 64
+)
+
+var (
+	requirementKeys = []string{
+		v1alpha1.AnnotationBackend,
+		v1alpha1.AnnotationExclusive,
+		v1alpha1.AnnotationMinComputeCapability,
+		v1alpha1.AnnotationMinGPUMemory,
+		v1alpha1.AnnotationModels,
+	}
+	backendNames = []string{string(CUDA), string(HIP), string(SYCL), string(Vulkan)}
+)
+
+// InvalidAnnotation says what is wrong with an annotation, and what to do.
+// Neither Problem nor Fix ends in a full stop.
+type InvalidAnnotation struct{ Key, Problem, Fix string }
+
+// ParseRequirements returns the valid requirements in a pod's annotations, and,
+// in key order, each gpulane.dev annotation that is unknown or has a bad value.
+func (c *Catalogue) ParseRequirements(annotations map[string]string) (Requirements, []InvalidAnnotation) {
+	var r Requirements
+	var invalid []InvalidAnnotation
+	for key, value := range annotations {
+		if len(key) < len(annotationPrefix) || !strings.EqualFold(key[:len(annotationPrefix)], annotationPrefix) {
+			continue
+		}
+		if problem, fix := c.parseAnnotation(&r, key, value); problem != "" {
+			invalid = append(invalid, InvalidAnnotation{Key: key, Problem: "annotation " + key + " " + problem, Fix: fix})
+		}
+	}
+	slices.SortFunc(invalid, func(a, b InvalidAnnotation) int { return strings.Compare(a.Key, b.Key) })
+	return r, invalid
+}
+
+// parseAnnotation sets one requirement, or returns the rest of a sentence that
+// starts with the key.
+func (c *Catalogue) parseAnnotation(r *Requirements, key, value string) (problem, fix string) {
+	text := strings.TrimSpace(value)
+	var detail string
+	switch key {
+	case v1alpha1.AnnotationModels:
+		detail, fix = r.setModels(c, text)
+	case v1alpha1.AnnotationMinGPUMemory:
+		detail, fix = r.setMinMemory(text)
+	case v1alpha1.AnnotationMinComputeCapability:
+		detail, fix = r.setMinCompute(text)
+	case v1alpha1.AnnotationBackend:
+		detail, fix = r.setBackend(strings.ToLower(text))
+	case v1alpha1.AnnotationExclusive:
+		detail, fix = r.setExclusive(strings.ToLower(text))
+	case v1alpha1.AnnotationAssignedLane:
+	default:
+		return unknownAnnotation(key)
+	}
+	if fix == "" {
+		return "", ""
+	}
+	return "is " + quote(value) + detail, fix
+}
+
+func unknownAnnotation(key string) (problem, fix string) {
+	switch key {
+	case v1alpha1.LabelLane:
+		return "has no effect, because the lane is a label", "move it to metadata.labels"
+	case v1alpha1.LabelDefaultLane:
+		return "has no effect, because that is a label of namespaces", "use the label " + v1alpha1.LabelLane
+	case topologyKeyAnnotation:
+		return "has no effect on a pod", "move it to the PodGroup"
+	}
+	if meant, ok := typo.Closest(key, requirementKeys); ok {
+		return fmt.Sprintf("is unknown (did you mean %q?)", meant), "rename it to " + meant
+	}
+	return "is unknown", "remove it, or use one of " + strings.Join(requirementKeys, ", ")
+}
+
+func (r *Requirements) setModels(c *Catalogue, text string) (detail, fix string) {
+	var err error
+	if r.Models, err = c.ParseModels(strings.Split(text, ",")); err != nil {
+		return ": " + err.Error(), "list models with commas between them, such as A100,H100"
+	}
+	return "", ""
+}
+
+func (r *Requirements) setMinMemory(text string) (detail, fix string) {
+	var ok bool
+	if r.MinMemory, ok = parseMemoryFloor(text); ok {
+		return "", ""
+	}
+	if _, ok := parseMemoryFloor(text + "Mi"); ok {
+		detail = ", which has no unit"
+	}
+	return detail, fmt.Sprintf("give a size above 0 and up to %dGB: 40GB as sold, or 40Gi or 40960Mi as the driver reports", maxDeviceGB)
+}
+
+func (r *Requirements) setMinCompute(text string) (detail, fix string) {
+	var ok bool
+	if r.MinCompute, ok = parseComputeCapability(text); ok {
+		return "", ""
+	}
+	if n, ok := parseNumber(strings.TrimPrefix(text, "sm_"), 10, maxComputeMajor*10+9); ok {
+		detail = fmt.Sprintf(` (did you mean "%d.%d"?)`, n/10, n%10)
+	}
+	return detail, `give a major and a minor version, such as "8.0"`
+}
+
+func (r *Requirements) setBackend(text string) (detail, fix string) {
+	if !slices.Contains(backendNames, text) {
+		return typo.Hint(text, backendNames), "use cuda, hip, sycl or vulkan"
+	}
+	r.Backend = Backend(text)
+	return "", ""
+}
+
+func (r *Requirements) setExclusive(text string) (detail, fix string) {
+	if text != "true" && text != "false" {
+		return typo.Hint(text, []string{"true", "false"}), `use "true" or "false"`
+	}
+	r.Exclusive = text == "true"
+	return "", ""
+}
+
+// quote returns a value for a message, cut short if it is long.
+func quote(value string) string {
+	if len(value) > maxQuoted {
+		value = strings.ToValidUTF8(value[:maxQuoted], "") + "..."
+	}
+	return strconv.Quote(value)
+}

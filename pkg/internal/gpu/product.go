@@ -1,0 +1,183 @@
+package gpu
+
+import (
+	"slices"
+	"strings"
+)
+
+// brandWords tell at most the vendor. Labels and people add or omit them freely.
+var brandWords = map[string]Vendor{
+	"nvidia": NVIDIA, "tesla": NVIDIA, "geforce": NVIDIA, "grid": NVIDIA,
+	"amd": AMD, "instinct": AMD, "radeon": AMD,
+	"intel": Intel, "arc": Intel,
+	"gpu": "", "graphics": "", "device": "", "data": "", "center": "",
+}
+
+// siblingSuffixes make another model of the name before them: RTX 3090 Ti.
+var siblingSuffixes = []string{"ti", "super", "d", "laptop", "mobile"}
+
+// product is a parsed name of a GPU. The zero value is an unknown one.
+type product struct {
+	// vendor is set if a brand or a catalogued model implies it.
+	vendor Vendor
+	// model is nil if the catalogue lacks it.
+	model *model
+	// base names the model, and qualifiers narrow it: a100; sxm4, 40gb.
+	base, qualifiers []string
+	// fullName is set if the name is the driver's own.
+	fullName bool
+}
+
+// parseProduct reads a name in any spelling. Since vendors reuse each other's
+// model names, a vendor, if given, confines the search to its models.
+func (c *Catalogue) parseProduct(text string, vendor Vendor) product {
+	words, brand := c.splitName(text)
+	if vendor == "" {
+		vendor = brand
+	}
+	if found, from, to := c.findModel(words, vendor); found != nil {
+		return product{vendor: found.vendor, model: found, base: found.words, qualifiers: slices.Delete(words, from, to)}
+	}
+	p := product{vendor: vendor}
+	for _, word := range words {
+		if isQualifier(word) {
+			p.qualifiers = append(p.qualifiers, word)
+		} else {
+			p.base = append(p.base, word)
+		}
+	}
+	return p
+}
+
+// splitName returns a name's words in lower case, less those of its brand.
+func (c *Catalogue) splitName(text string) (words []string, brand Vendor) {
+	all := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !isAlphanumeric(r) })
+	words = all[:0]
+	for _, word := range all {
+		vendor, isBrand := c.brands[word]
+		switch {
+		case !isBrand:
+			if _, isSize := sizeInGB(word + "b"); isSize {
+				word += "b"
+			}
+			words = append(words, word)
+		case brand == "":
+			brand = vendor
+		}
+	}
+	return words, brand
+}
+
+// findModel returns the first catalogued model in words, and where it stands.
+func (c *Catalogue) findModel(words []string, vendor Vendor) (found *model, from, to int) {
+	for from, word := range words {
+		for _, s := range c.spellings[word] {
+			to := from + len(s.words)
+			if to > len(words) || !slices.Equal(words[from:to], s.words) || vendor != "" && vendor != s.model.vendor {
+				continue
+			}
+			if to == len(words) || !slices.Contains(siblingSuffixes, words[to]) {
+				return s.model, from, to
+			}
+		}
+	}
+	return nil, 0, 0
+}
+
+func (p product) isZero() bool { return len(p.base) == 0 }
+
+// name returns the bare model. It is upper case for a model that the catalogue
+// lacks, so that labels that differ only in case give one model.
+func (p product) name() string {
+	if p.model != nil {
+		return p.model.name
+	}
+	return strings.ToUpper(strings.Join(p.base, "-"))
+}
+
+func (p product) sameModel(other product) bool { return slices.Equal(p.base, other.base) }
+
+// variants returns those of the catalogued model that the name leaves possible.
+func (p product) variants() []variant {
+	if p.model == nil {
+		return nil
+	}
+	possible := p.model.variants
+	for _, word := range p.qualifiers {
+		var named []variant
+		for _, v := range possible {
+			if slices.Contains(v.words, word) {
+				named = append(named, v)
+			}
+		}
+		// A size that no variant has is a variant that the catalogue lacks.
+		if _, isSize := sizeInGB(word); isSize || len(named) > 0 {
+			possible = named
+		}
+	}
+	return possible
+}
+
+// namedGB returns the size written in the name, or 0. It can mislead: in
+// GH200-480GB it is the CPU's memory.
+func (p product) namedGB() int64 {
+	for _, word := range p.qualifiers {
+		if gb, ok := sizeInGB(word); ok {
+			return gb
+		}
+	}
+	return 0
+}
+
+// isQualifier reports whether a word tells a size or a form factor.
+func isQualifier(word string) bool {
+	_, isSize := sizeInGB(word)
+	return isSize || strings.HasPrefix(word, "sxm") || strings.HasPrefix(word, "hbm") ||
+		word == "pcie" || word == "nvl" || word == "oam" || word == "vf"
+}
+
+// sizeInGB reads a word such as "80gb".
+func sizeInGB(word string) (int64, bool) {
+	digits, ok := strings.CutSuffix(word, "gb")
+	if !ok {
+		return 0, false
+	}
+	return parseNumber(digits, 1, maxDeviceGB)
+}
+
+func isAlphanumeric(r rune) bool {
+	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
+}
+
+// wordSet holds words between spaces. Unlike a slice, it is comparable.
+type wordSet string
+
+func newWordSet(words []string) wordSet {
+	if len(words) == 0 {
+		return ""
+	}
+	// People say SXM for any generation of that socket.
+	if slices.ContainsFunc(words, func(w string) bool { return strings.HasPrefix(w, "sxm") }) {
+		words = append(slices.Clip(words), "sxm")
+	}
+	slices.Sort(words)
+	return wordSet(" " + strings.Join(slices.Compact(words), " ") + " ")
+}
+
+func (s wordSet) has(word string) bool {
+	for have := range strings.SplitSeq(string(s), " ") {
+		if have == word {
+			return true
+		}
+	}
+	return false
+}
+
+func (s wordSet) hasAll(words []string) bool {
+	for _, word := range words {
+		if !s.has(word) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,78 @@
+package gpu
+
+import (
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// deviceClassPrefix, before a DeviceClass's name, requests its devices as an
+// extended resource.
+const deviceClassPrefix = "deviceclass.resource.kubernetes.io/"
+
+// gpuResource is what a resource's name tells about its units.
+type gpuResource struct {
+	vendor Vendor
+	// profile is the MIG profile or the AMD partition mode in the name, if any.
+	profile string
+	// renamed is set for NVIDIA's ".shared" names.
+	renamed bool
+	// described is what an operator said of the resource, if anything.
+	described *describedResource
+}
+
+var builtinResources = map[v1.ResourceName]gpuResource{
+	nvidiaGPU:       {vendor: NVIDIA},
+	nvidiaSharedGPU: {vendor: NVIDIA, renamed: true},
+	amdGPU:          {vendor: AMD},
+	intelI915:       {vendor: Intel},
+	intelXe:         {vendor: Intel},
+	intelWSL:        {vendor: Intel},
+	intelDRAAlias:   {vendor: Intel},
+}
+
+// draVendors lists the DRA drivers, and their standard classes, that serve GPUs.
+var draVendors = map[string]Vendor{
+	"gpu.nvidia.com":      NVIDIA,
+	"mig.nvidia.com":      NVIDIA,
+	"vfio.gpu.nvidia.com": NVIDIA,
+	"gpu.amd.com":         AMD,
+	"gpu.intel.com":       Intel,
+	"gpu-vfio.intel.com":  Intel,
+}
+
+// VendorOf returns the vendor of a resource, if that is a count of GPUs, of
+// their slices or of their shares.
+func (c *Catalogue) VendorOf(name v1.ResourceName) (Vendor, bool) {
+	r, ok := c.resource(name)
+	return r.vendor, ok
+}
+
+// IsGPUDriver reports whether a DRA driver, or a DeviceClass that such a driver
+// installs, serves GPUs.
+func (c *Catalogue) IsGPUDriver(name string) bool {
+	_, ok := draVendors[name]
+	return ok
+}
+
+// resource goes by exact names and patterns, because the vendors' domains also
+// hold resources that are not GPUs.
+func (c *Catalogue) resource(name v1.ResourceName) (gpuResource, bool) {
+	if r, ok := c.resources[name]; ok {
+		return r, true
+	}
+	if rest, ok := strings.CutPrefix(string(name), migPrefix); ok {
+		profile, renamed := strings.CutSuffix(rest, renamedSuffix)
+		if _, ok := migProfileGB(profile); ok {
+			return gpuResource{vendor: NVIDIA, profile: profile, renamed: renamed}, true
+		}
+	}
+	if mode, ok := strings.CutPrefix(string(name), amdDomain); ok && isPartitionMode(mode) {
+		return gpuResource{vendor: AMD, profile: mode}, true
+	}
+	if class, ok := strings.CutPrefix(string(name), deviceClassPrefix); ok {
+		vendor, ok := draVendors[class]
+		return gpuResource{vendor: vendor}, ok
+	}
+	return gpuResource{}, false
+}
