@@ -50,6 +50,9 @@ func (r *labelReader) readAMD() description {
 		if len(d.product.value.variants()) == 0 || isPartOfCard(vram.value, d.product.value) {
 			d.part.memory = newMemory(vram.value/mibPerGiB, vram.value)
 		}
+	case !hasMode && len(r.amdValues(keys, "vram")) > 1:
+		// This is also how a node looks when only some GPUs are partitioned.
+		d.cardMiB, d.part.kind = vram, unknowable[Sharing]()
 	case r.isTrue(amdVirtual):
 		d.cardMiB = stated(vram.value)
 	default:

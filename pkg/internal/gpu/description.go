@@ -40,10 +40,10 @@ func (d *description) fillFrom(lesser *description) {
 	ours, theirs := d.product.value, lesser.product.value
 	if ours.isZero() || theirs.isZero() || ours.sameModel(theirs) {
 		d.product = d.product.or(lesser.product)
-		d.cardMiB = d.cardMiB.or(lesser.cardMiB)
-		if len(ours.qualifiers) == 0 && ours.sameModel(theirs) {
-			d.product.value.qualifiers = theirs.qualifiers
+		if sizeIsOpen := !d.cardMiB.stated && len(ours.variants()) > 1; sizeIsOpen {
+			d.product.value.qualifiers = slices.Concat(ours.qualifiers, theirs.qualifiers)
 		}
+		d.cardMiB = d.cardMiB.or(lesser.cardMiB)
 	}
 	d.compute = d.compute.or(lesser.compute)
 

@@ -111,6 +111,10 @@ func (s Sharing) String() string {
 
 func (s Sharing) isFraction() bool { return s != SharingUnknown && s != Whole }
 
+func (s Sharing) dividesMemory() bool {
+	return s == MPS || s == MIGSlice || s == Partition || s == VGPU
+}
+
 // Device is what one unit of a resource gives a pod. It is comparable.
 type Device struct {
 	Vendor Vendor

@@ -81,17 +81,13 @@ func (r *describedResource) device(d description, units int64) Device {
 		}
 		d.product = stated(r.product)
 	}
-	if r.sharing != SharingUnknown {
-		d.part, d.count, d.share = part{}, fact[int64]{}, fact[Sharing]{}
-	}
 	device := d.unit(units)
-	switch r.sharing {
-	case SharingUnknown:
-	case MPS, MIGSlice, Partition, VGPU:
+	if r.sharing != SharingUnknown && r.sharing != device.Sharing {
 		device.Sharing = r.sharing
-		device.setMemory(memory{})
-	default:
-		device.Sharing = r.sharing
+		if r.sharing.dividesMemory() {
+			// The labels are about some other kind of unit.
+			device.setMemory(memory{})
+		}
 	}
 	if r.memory != (memory{}) {
 		device.setMemory(r.memory)

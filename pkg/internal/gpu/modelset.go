@@ -115,6 +115,10 @@ func (w *wantedModel) check(d *Device) Mismatch {
 		}
 		return ModelUnknown
 	}
+	// An uncatalogued model may hold the name of another vendor's catalogued one.
+	if strings.EqualFold(w.written, d.Model) {
+		return 0
+	}
 	sameModel := strings.EqualFold(w.bareName, d.Model) || w.model == nil && d.words.hasAll(w.base)
 	if !sameModel || w.brand != "" && w.brand != d.Vendor || w.cardGB != 0 && d.cardGB != 0 && w.cardGB != d.cardGB {
 		return WrongModel
