@@ -1,0 +1,59 @@
+# Run `make help` for the targets. Only Go and make are needed.
+
+KUBERNETES_VERSION := $(shell awk '$$1 == "k8s.io/kubernetes" {print $$2}' go.mod)
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+
+# Feature gates derive from gitVersion, so it is Kubernetes' version and never ours.
+LDFLAGS := -s -w \
+	-X k8s.io/component-base/version.gitVersion=$(KUBERNETES_VERSION) \
+	-X k8s.io/component-base/version.gitMajor=1 \
+	-X k8s.io/component-base/version.gitMinor=$(word 2,$(subst ., ,$(KUBERNETES_VERSION)))
+
+CONTROLLER_GEN := sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
+GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+BENCHSTAT := golang.org/x/perf/cmd/benchstat@v0.0.0-20260908200009-22c9c6c9d4da
+TOOLS := $(CURDIR)/bin/tools
+
+.PHONY: build test demo sandbox bench lint generate verify-generated help FORCE
+
+build: bin/gpulane-scheduler ## Build the binaries into bin/
+
+test: bin/gpulane-scheduler bin/gpulane-controlplane ## Run every test, the integration tests included
+	go test -count=1 -vet=off -timeout 20m ./...
+
+demo: bin/gpulane-scheduler bin/gpulane-controlplane bin/gpulane-demo ## Play an incident on a throw-away cluster
+	@bin/gpulane-demo
+
+sandbox: bin/gpulane-scheduler bin/gpulane-controlplane bin/gpulane-sandbox ## Keep a throw-away cluster up for kubectl
+	@bin/gpulane-sandbox $(SANDBOX_FLAGS)
+
+bench: $(TOOLS)/benchstat ## Compare a scheduling decision with stock kube-scheduler's
+	@hack/bench.sh $(TOOLS)/benchstat
+
+lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint
+	go vet ./...
+	$(TOOLS)/golangci-lint run
+
+generate: $(TOOLS)/controller-gen ## Regenerate the CRDs and deep copies
+	$(TOOLS)/controller-gen object crd paths=./pkg/apis/... output:crd:dir=manifests/crds
+
+verify-generated: ## Fail if generated files or go.mod are stale
+	@hack/verify-generated.sh
+
+help: ## List the targets
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' Makefile
+
+bin/gpulane-scheduler: FORCE
+	@hack/build.sh $@ ./cmd/$(@F) "$(LDFLAGS)"
+
+bin/gpulane-controlplane bin/gpulane-sandbox bin/gpulane-demo: FORCE
+	@hack/build.sh $@ ./test/cmd/$(@F:gpulane-%=%) "$(LDFLAGS)"
+
+$(TOOLS)/controller-gen:
+	GOBIN=$(TOOLS) go install $(CONTROLLER_GEN)
+
+$(TOOLS)/golangci-lint:
+	GOBIN=$(TOOLS) go install $(GOLANGCI_LINT)
+
+$(TOOLS)/benchstat:
+	GOBIN=$(TOOLS) go install $(BENCHSTAT)

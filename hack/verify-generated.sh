@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Fails if `make generate` or `go mod tidy` would change anything.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+checksums() { cksum manifests/crds/* pkg/apis/*/zz_generated*; }
+
+before=$(checksums)
+make --no-print-directory generate
+if ! diff <(echo "$before") <(checksums); then
+	echo "Generated files were stale. Commit what 'make generate' wrote." >&2
+	exit 1
+fi
+go mod tidy -diff

@@ -1,0 +1,229 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// GPUPool is a set of GPU nodes, with the rules for sharing them: which lanes
+// may use them, how much each lane and namespace may hold, and how much room is
+// kept free. GPU nodes outside every GPUPool are open to all, without limits.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=gpulane
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Valid",type=string,JSONPath=`.status.conditions[?(@.type=="Valid")].status`
+// +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.nodes`
+// +kubebuilder:printcolumn:name="GPUs",type=integer,JSONPath=`.status.capacity`
+// +kubebuilder:printcolumn:name="Used",type=integer,JSONPath=`.status.used`
+// +kubebuilder:printcolumn:name="Warm-Ready",type=integer,JSONPath=`.status.warmSlotsReady`
+// +kubebuilder:printcolumn:name="Warm-Wanted",type=integer,JSONPath=`.status.warmSlotsWanted`
+// +kubebuilder:printcolumn:name="Waiting",type=integer,JSONPath=`.status.waitingPods`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type GPUPool struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// The pool's nodes, and the rules for sharing them.
+	// +kubebuilder:default={}
+	// +optional
+	Spec GPUPoolSpec `json:"spec,omitempty"`
+
+	// What the scheduler last saw of the pool.
+	// +optional
+	Status GPUPoolStatus `json:"status,omitzero"`
+}
+
+// GPUPoolSpec is the definition of a pool.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.lanes) || size(self.lanes) == 0 || !has(self.warmBuffers) || self.warmBuffers.all(b, self.lanes.exists(l, l.name == b.lane))",message="the lane of every warm buffer must be listed in spec.lanes",fieldPath=".warmBuffers"
+// +kubebuilder:validation:XValidation:rule="!has(self.lanes) || size(self.lanes) == 0 || !has(self.quotas) || self.quotas.all(q, !has(q.lane) || self.lanes.exists(l, l.name == q.lane))",message="the lane of every quota must be listed in spec.lanes",fieldPath=".quotas"
+type GPUPoolSpec struct {
+	// The GPU models of the pool's nodes, such as A100 or MI300X: any of them,
+	// as whole words in any letter case. Defaults to every model.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=63
+	// +listType=set
+	// +optional
+	Models []string `json:"models,omitempty"`
+
+	// The labels of the pool's nodes. A node must match both this and models.
+	// Nodes without GPUs are never in a pool.
+	// +optional
+	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
+
+	// The resource that every number in this pool counts, such as
+	// nvidia.com/mig-1g.10gb. Defaults to the vendor's main resource.
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:XValidation:rule="self.contains('/')",message="must be an extended resource name such as nvidia.com/gpu"
+	// +optional
+	Resource string `json:"resource,omitempty"`
+
+	// A node that matches several pools belongs to the one with the highest
+	// precedence, then to the first by name. Defaults to 0.
+	// +optional
+	Precedence int32 `json:"precedence,omitempty"`
+
+	// The lanes that may use the pool, and their limits. One entry makes the
+	// pool dedicated. Defaults to every lane, without limits.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Lanes []PoolLane `json:"lanes,omitempty"`
+
+	// Limits for namespaces. A namespace with no entry has no limit, unless an
+	// entry for the namespace "*" sets one.
+	// +kubebuilder:validation:MaxItems=2000
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Quotas []Quota `json:"quotas,omitempty"`
+
+	// Room that is kept free, so that a lane's next pods start at once.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	WarmBuffers []WarmBuffer `json:"warmBuffers,omitempty"`
+
+	// The nodes that an autoscaler can add to the pool. They are used only to
+	// tell a waiting pod whether a new node would help it.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	NodeTemplates []NodeTemplate `json:"nodeTemplates,omitempty"`
+}
+
+// PoolLane admits a lane to a pool.
+type PoolLane struct {
+	// The name of a Lane, or interactive or batch.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+
+	// The most GPUs that the lane may hold in this pool; 0 allows none. Defaults
+	// to unlimited. Lowering it evicts nothing.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	Limit *int32 `json:"limit,omitempty"`
+}
+
+// Quota limits one namespace in a pool.
+type Quota struct {
+	// A name for this entry, shown to the pods that it holds back.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+
+	// The namespace. "*" gives this quota to each namespace that has no entry of
+	// its own in this pool.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$`
+	Namespace string `json:"namespace"`
+
+	// Counts only the namespace's pods in this lane. Defaults to all lanes together.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	Lane string `json:"lane,omitempty"`
+
+	// The most GPUs that the namespace may hold; 0 allows none. Defaults to
+	// unlimited. Lowering it evicts nothing.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	Limit *int32 `json:"limit,omitempty"`
+}
+
+// RefillPolicy says how a warm buffer gets its slots back.
+//
+// +kubebuilder:validation:Enum=Wait
+type RefillPolicy string
+
+// RefillWait refills a buffer only with room that frees up by itself.
+const RefillWait RefillPolicy = "Wait"
+
+// WarmBuffer keeps room free for one lane.
+type WarmBuffer struct {
+	// A name for this buffer, shown in the status and to the pods that it holds back.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+
+	// The lane whose pods may use the room.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Lane string `json:"lane"`
+
+	// How many more pods of this shape can start at once.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100000
+	Replicas int32 `json:"replicas"`
+
+	// The room that one pod needs, on one node.
+	Shape Shape `json:"shape"`
+
+	// The taints that the lane's pods tolerate. Room on a node with any other
+	// taint is no slot. The taint named after the pool's resource is always tolerated.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=atomic
+	// +optional
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+
+	// How used slots come back. Wait, the default, takes room as it frees up.
+	// +kubebuilder:default=Wait
+	// +optional
+	RefillPolicy RefillPolicy `json:"refillPolicy,omitempty"`
+}
+
+// Shape is what one pod requests.
+type Shape struct {
+	// Units of the pool's resource.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100000
+	GPUs int32 `json:"gpus"`
+
+	// CPUs, such as "8" or 500m. Defaults to none.
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : !self.startsWith('-')",message="must not be negative"
+	// +optional
+	CPU *resource.Quantity `json:"cpu,omitempty"`
+
+	// Memory, such as 40Gi. Defaults to none.
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : !self.startsWith('-')",message="must not be negative"
+	// +optional
+	Memory *resource.Quantity `json:"memory,omitempty"`
+}
+
+// NodeTemplate describes the nodes of one autoscaled node group.
+type NodeTemplate struct {
+	// The node group's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+
+	// The labels of a new node.
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// The taints that stay on a new node.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=atomic
+	// +optional
+	Taints []corev1.Taint `json:"taints,omitempty"`
+
+	// The resources of a new node, GPUs included. One that is left out is not checked.
+	// +optional
+	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
+}
+
+// GPUPoolList is a list of GPUPools.
+//
+// +kubebuilder:object:root=true
+type GPUPoolList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []GPUPool `json:"items"`
+}

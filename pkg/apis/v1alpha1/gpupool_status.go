@@ -1,0 +1,87 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// The conditions of a GPUPool. Each is True when all is well.
+const (
+	// PoolValid is False if the spec is wrong; the pool then admits nothing new.
+	PoolValid = "Valid"
+	// PoolNodesOwned is False if the pool has no nodes, or lost some to another pool.
+	PoolNodesOwned = "NodesOwned"
+	// PoolResourcesCounted is False if its nodes offer GPU resources that it doesn't count.
+	PoolResourcesCounted = "ResourcesCounted"
+	// PoolBuffersServable is False if a warm buffer fits on none of its nodes, even when empty.
+	PoolBuffersServable = "BuffersServable"
+)
+
+// GPUPoolStatus is what the scheduler last saw of a pool. GPUs are counted in
+// units of the pool's resource.
+type GPUPoolStatus struct {
+	// The generation of the spec that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// The number of nodes in the pool.
+	// +optional
+	Nodes int32 `json:"nodes"`
+
+	// The allocatable GPUs of those nodes.
+	// +optional
+	Capacity int64 `json:"capacity"`
+
+	// The GPUs that pods hold, whichever scheduler placed them.
+	// +optional
+	Used int64 `json:"used"`
+
+	// The warm slots that all buffers together ask for.
+	// +optional
+	WarmSlotsWanted int32 `json:"warmSlotsWanted"`
+
+	// The warm slots that are free now.
+	// +optional
+	WarmSlotsReady int32 `json:"warmSlotsReady"`
+
+	// The waiting gpulane pods that the pool's GPUs would suit. A pod that suits
+	// several pools counts in each.
+	// +optional
+	WaitingPods int32 `json:"waitingPods"`
+
+	// Use by lane.
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Lanes []LaneUse `json:"lanes,omitempty"`
+
+	// Slots by buffer.
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	WarmBuffers []WarmBufferStatus `json:"warmBuffers,omitempty"`
+
+	// Valid, NodesOwned, ResourcesCounted and BuffersServable. Each is True when
+	// all is well, and otherwise says what is wrong.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// LaneUse is one lane's use of a pool.
+type LaneUse struct {
+	// The lane.
+	Name string `json:"name"`
+	// The GPUs that its pods hold.
+	Used int64 `json:"used"`
+	// Its waiting pods that the pool's GPUs would suit.
+	WaitingPods int32 `json:"waitingPods"`
+}
+
+// WarmBufferStatus is the state of one warm buffer.
+type WarmBufferStatus struct {
+	// The buffer.
+	Name string `json:"name"`
+	// The slots that it asks for.
+	Wanted int32 `json:"wanted"`
+	// The slots that are free now, up to what the lane's limit leaves.
+	Ready int32 `json:"ready"`
+}
