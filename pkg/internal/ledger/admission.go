@@ -1,0 +1,154 @@
+package ledger
+
+import (
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
+	"github.com/gpulane/gpulane/pkg/internal/policy"
+)
+
+// Admission is a pod judged against every class. It holds until the ledger changes.
+type Admission struct {
+	*Request
+	Ledger *Ledger
+
+	verdicts []verdict
+}
+
+// verdict is what holds for every node of a class.
+type verdict struct {
+	obstacles Obstacles
+	mismatch  gpu.Mismatch
+	// gpus is the pod's demand in the order of the class's offers.
+	gpus [maxOffers]int32
+	// units is the pod's demand of the pool's resource.
+	units int64
+	guard *guard
+}
+
+// Admit judges a pod.
+func (l *Ledger) Admit(request *Request) *Admission {
+	l.settle()
+	a := &Admission{Request: request, Ledger: l, verdicts: make([]verdict, len(l.classes))}
+	for i, c := range l.classes {
+		v := &a.verdicts[i]
+		v.obstacles, v.mismatch = request.Fit(c.offers)
+		for j := range c.offers {
+			v.gpus[j] = clamp(request.Demand.Units(c.offers[j].Resource))
+		}
+		if c.pool == nil {
+			continue
+		}
+		v.units = request.Demand.Units(c.counted)
+		v.obstacles |= c.pool.Judge(request, v.units)
+		if !request.System {
+			v.guard = c.pool.slots.guardAgainst(request.Lane)
+		}
+	}
+	return a
+}
+
+// Judge applies the pool's lanes and limits to a pod that takes so many units.
+func (p *Pool) Judge(request *Request, units int64) (obstacles Obstacles) {
+	if request.IsNodeAgent() {
+		return 0
+	}
+	if p.Invalid != nil {
+		return PoolInvalid
+	}
+	lane, admitted := p.Lane(request.Lane)
+	if !admitted {
+		return LaneExcluded
+	}
+	if exceeds(p.byLane[request.Lane], units, lane.Limit) {
+		obstacles |= LaneLimit
+	}
+	if _, exceeded := p.ExceededQuota(request.Pod.Namespace, request.Lane, units); exceeded {
+		obstacles |= NamespaceLimit
+	}
+	return obstacles
+}
+
+// Fit returns the obstacles in a node's devices and room.
+func (a *Admission) Fit(node *Node) Obstacles {
+	v := &a.verdicts[node.class.index]
+	obstacles := v.obstacles & Misfit
+	if a.Demand.MilliCPU > node.Allocatable.MilliCPU || a.Demand.Memory > node.Allocatable.Memory {
+		obstacles |= TooLarge
+	}
+	if !obstacles.Has(TooLarge) && !a.hostFits(&node.state.free) {
+		obstacles |= HostTaken
+	}
+	if !v.obstacles.Has(Misfit&^Unsuitable) && !v.gpusFit(node.state) {
+		obstacles |= GPUsTaken
+	}
+	return obstacles
+}
+
+// Mismatch returns the requirements that a node's devices fail.
+func (a *Admission) Mismatch(node *Node) gpu.Mismatch { return a.verdicts[node.class.index].mismatch }
+
+// Share returns the obstacles in the lanes and limits of a node's pool.
+func (a *Admission) Share(node *Node) Obstacles {
+	return a.verdicts[node.class.index].obstacles & (Excluded | OverLimit)
+}
+
+// HarmedBuffer returns a buffer that would lose a ready slot to the pod, or nil.
+// The pod must fit on the node.
+func (a *Admission) HarmedBuffer(node *Node) *policy.Buffer {
+	if i := a.harmedBuffer(node.state); i >= 0 {
+		return &node.class.pool.Buffers[i]
+	}
+	return nil
+}
+
+// MayHarmBuffers is false if HarmedBuffer is nil on every node.
+func (a *Admission) MayHarmBuffers() bool {
+	for i := range a.verdicts {
+		if a.verdicts[i].guard != nil && !a.verdicts[i].obstacles.Has(Misfit) {
+			return true
+		}
+	}
+	return false
+}
+
+// Obstacles returns all that keeps the pod off a node, each judged on its own.
+func (a *Admission) Obstacles(node *Node) Obstacles {
+	obstacles := a.Fit(node)
+	if !obstacles.Has(Misfit&^Unsuitable|NoRoom) && a.HarmedBuffer(node) != nil {
+		obstacles |= WarmBuffer
+	}
+	return obstacles | a.Share(node) | a.Placeable(node.Object)
+}
+
+// SuitablePools returns the pools with a node whose devices, labels and taints
+// suit the pod.
+func (a *Admission) SuitablePools() map[*Pool]bool {
+	pools := map[*Pool]bool{}
+	for i, c := range a.Ledger.classes {
+		if c.pool != nil && !pools[c.pool] && !a.verdicts[i].obstacles.Has(Misfit) && c.mayAccept(a.Placement) {
+			pools[c.pool] = true
+		}
+	}
+	return pools
+}
+
+func (a *Admission) harmedBuffer(s *state) int {
+	if v := &a.verdicts[s.class.index]; v.guard != nil {
+		return v.guard.harmed(s, &a.Demand, v.units)
+	}
+	return -1
+}
+
+// hostFits lets a pod that asks for none of a resource onto a node that is
+// overfull in it, as upstream does.
+func (a *Admission) hostFits(free *Room) bool {
+	return free.Pods > 0 && a.Demand.MilliCPU <= max(0, free.MilliCPU) && a.Demand.Memory <= max(0, free.Memory)
+}
+
+func (v *verdict) gpusFit(s *state) bool {
+	for i := range s.class.offers {
+		if v.gpus[i] > max(0, s.free.gpus[i]) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,179 @@
+package ledger
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
+	"github.com/gpulane/gpulane/pkg/internal/placement"
+)
+
+// rememberedConstraints bounds a class's memory of selectors.
+const rememberedConstraints = 512
+
+// classKey is all that the rules see of a node, apart from its free room.
+type classKey struct {
+	pool    *Pool
+	counted v1.ResourceName
+	// warmFor has a bit for each of the pool's buffers that may have slots here.
+	warmFor uint16
+	offered [maxOffers]gpu.Offer
+}
+
+type class struct {
+	classKey
+	index  int
+	offers []gpu.Offer
+	// countedIndex is that of the pool's resource among the offers, or -1.
+	countedIndex int
+	appetites    []*appetite
+	members      int
+	states       []*state
+	stateByRoom  map[Room]*state
+	// acceptedBy remembers, by placement key, whether any member is accepted.
+	acceptedBy map[string]bool
+}
+
+// state is the nodes of a class that have the same free room.
+type state struct {
+	free  Room
+	class *class
+	// nodes are sorted by name.
+	nodes []*Node
+	index int
+	id    uint64
+}
+
+func (l *Ledger) classify(node *Node) {
+	key := classKey{pool: l.poolOf(node)}
+	copy(key.offered[:], node.Inventory.Offers)
+	if key.pool != nil {
+		key.counted = key.pool.Resource(&node.Inventory)
+		for i := range key.pool.Buffers {
+			if key.pool.Buffers[i].CanUse(node.Object, key.counted) {
+				key.warmFor |= 1 << i
+			}
+		}
+	}
+	c := l.classByKey[key]
+	if c == nil {
+		c = &class{classKey: key, index: len(l.classes), stateByRoom: map[Room]*state{}, acceptedBy: map[string]bool{}}
+		c.offers = c.offered[:len(node.Inventory.Offers)]
+		c.countedIndex = c.offerIndex(key.counted)
+		for _, offer := range c.offers {
+			c.appetites = append(c.appetites, l.appetiteFor(offer.Resource))
+		}
+		l.classes, l.classByKey[key] = append(l.classes, c), c
+	}
+	c.members++
+	clear(c.acceptedBy)
+	node.class = c
+}
+
+func (l *Ledger) declassify(node *Node) {
+	c := node.class
+	if c == nil {
+		return
+	}
+	node.class = nil
+	if c.members--; c.members == 0 {
+		delete(l.classByKey, c.classKey)
+		l.classes[len(l.classes)-1].index = c.index
+		l.classes = swapOut(l.classes, c.index)
+	}
+}
+
+func (l *Ledger) poolOf(node *Node) *Pool {
+	rules := l.policy.PoolOf(node.Object, &node.Inventory)
+	if rules == nil {
+		return nil
+	}
+	key := poolKey{rules.Name, rules.Implicit}
+	if l.pools[key] == nil {
+		l.pools[key] = newPool(rules)
+	}
+	return l.pools[key]
+}
+
+func (c *class) offerIndex(name v1.ResourceName) int {
+	for i := range c.offers {
+		if c.offers[i].Resource == name {
+			return i
+		}
+	}
+	return -1
+}
+
+// countedOf returns the units of the pool's resource in a room.
+func (c *class) countedOf(room *Room) int64 {
+	if c.countedIndex < 0 {
+		return 0
+	}
+	return int64(room.gpus[c.countedIndex])
+}
+
+func (c *class) eachNode(yield func(*Node) bool) bool {
+	for _, s := range c.states {
+		for _, node := range s.nodes {
+			if !yield(node) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// mayAccept is false only if the constraints accept no member. A selector
+// usually names a model, and so rules out whole classes.
+func (c *class) mayAccept(constraints *placement.Constraints) bool {
+	accepted, known := c.acceptedBy[constraints.Key()]
+	if !known {
+		accepted = !c.eachNode(func(node *Node) bool { return !constraints.Accepts(node.Object) })
+		if len(c.acceptedBy) >= rememberedConstraints {
+			clear(c.acceptedBy)
+		}
+		c.acceptedBy[constraints.Key()] = accepted
+	}
+	return accepted
+}
+
+func (l *Ledger) stateOf(c *class, free Room) *state {
+	s := c.stateByRoom[free]
+	if s == nil {
+		l.statesMade++
+		s = &state{free: free, class: c, index: len(c.states), id: l.statesMade}
+		c.states, c.stateByRoom[free] = append(c.states, s), s
+		if c.pool != nil {
+			c.pool.slots.index(s)
+		}
+	}
+	return s
+}
+
+func (s *state) add(node *Node) {
+	at, _ := slices.BinarySearchFunc(s.nodes, node, compareNames)
+	s.nodes = slices.Insert(s.nodes, at, node)
+}
+
+func (s *state) remove(node *Node) {
+	at, _ := slices.BinarySearchFunc(s.nodes, node, compareNames)
+	if s.nodes = slices.Delete(s.nodes, at, at+1); len(s.nodes) > 0 {
+		return
+	}
+	c := s.class
+	delete(c.stateByRoom, s.free)
+	c.states[len(c.states)-1].index = s.index
+	c.states = swapOut(c.states, s.index)
+	if c.pool != nil {
+		c.pool.slots.unindex(s)
+	}
+}
+
+// swapOut removes an element by moving the last into its place.
+func swapOut[T any](list []*T, i int) []*T {
+	last := len(list) - 1
+	list[i] = list[last]
+	list[last] = nil
+	return list[:last]
+}

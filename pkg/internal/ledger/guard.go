@@ -1,0 +1,123 @@
+package ledger
+
+import (
+	"slices"
+
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
+	"github.com/gpulane/gpulane/pkg/internal/policy"
+)
+
+// guard protects a pool's ready slots from the pods of one lane.
+type guard struct {
+	index *slotIndex
+	// keep is the count that each buffer must not fall below.
+	keep slotCounts
+	// wanted is what buffers ask for when slots are counted again.
+	wanted slotCounts
+	// crowding is the most slots that earlier buffers can cost each buffer.
+	crowding slotCounts
+	// own are the places of the lane's own ready slots.
+	own []ownSlot
+}
+
+type ownSlot struct {
+	buffer *policy.Buffer
+	host   *state
+}
+
+// guardAgainst returns nil if the lane's pods can harm no buffer.
+func (x *slotIndex) guardAgainst(lane string) *guard {
+	if len(x.buffers) == 0 {
+		return nil
+	}
+	g, known := x.guards[lane]
+	if !known {
+		g = x.newGuard(lane)
+		x.guards[lane] = g
+	}
+	return g
+}
+
+func (x *slotIndex) newGuard(lane string) *guard {
+	g := &guard{index: x, keep: x.ready, wanted: x.wanted}
+	for i := range x.buffers {
+		if x.buffers[i].Lane == lane {
+			g.keep[i] = 0
+		}
+	}
+	if g.keep == (slotCounts{}) {
+		return nil
+	}
+	if g.keep != x.ready {
+		// The pod may use up its lane's slots, so they don't compete with the rest.
+		g.wanted = g.keep
+		x.fill(&x.wanted, nil, func(i int, host *state) {
+			if slot := (ownSlot{&x.buffers[i], host}); slot.buffer.Lane == lane && !slices.Contains(g.own, slot) {
+				g.own = append(g.own, slot)
+			}
+		})
+	}
+	for i := range x.buffers {
+		for j := range i {
+			g.crowding[i] += min(g.wanted[j], x.alone[j]) * displaces(&x.buffers[j], &x.buffers[i])
+		}
+	}
+	return g
+}
+
+// displaces returns the most slots of b that one slot of a can take the room of.
+func displaces(a, b *policy.Buffer) int64 {
+	ratio := func(x, y int64) int64 {
+		if y == 0 {
+			return 0
+		}
+		return (x + y - 1) / y
+	}
+	const moreThanANodeHolds = 1 << 20
+	return min(moreThanANodeHolds, max(ratio(a.GPUs, b.GPUs), ratio(a.MilliCPU, b.MilliCPU), ratio(a.Memory, b.Memory)))
+}
+
+// harmed returns the index of a buffer that would lose a ready slot if the pod
+// were placed on a node in that state, or -1.
+func (g *guard) harmed(s *state, demand *gpu.Demand, units int64) int {
+	x, before := g.index, s.space()
+	after := space{before.gpus - units, before.milliCPU - demand.MilliCPU, before.memory - demand.Memory, before.pods - 1, before.warmFor}
+
+	harmed, hostsAny, certain := -1, false, true
+	for i := range x.buffers {
+		had := before.slots(&x.buffers[i], i)
+		hostsAny = hostsAny || had > 0
+		if g.keep[i] == 0 || x.alone[i]-had-g.crowding[i] >= g.keep[i] {
+			continue
+		}
+		left := x.alone[i] - had + after.slots(&x.buffers[i], i)
+		if left < g.keep[i] && harmed < 0 {
+			harmed = i
+		}
+		certain = certain && left-g.crowding[i] >= g.keep[i]
+	}
+	if !hostsAny || certain || g.fitsOwnSlot(s, demand, units) {
+		return -1
+	}
+	if harmed >= 0 {
+		return harmed
+	}
+	got := x.fill(&g.wanted, &move{s, after}, nil)
+	for i := range x.buffers {
+		if got[i] < g.keep[i] {
+			return i
+		}
+	}
+	return -1
+}
+
+// fitsOwnSlot keeps a quirk of greedy counting from ever denying a pod the slot
+// that was counted for it.
+func (g *guard) fitsOwnSlot(s *state, demand *gpu.Demand, units int64) bool {
+	for _, slot := range g.own {
+		if units <= slot.buffer.GPUs && demand.MilliCPU <= slot.buffer.MilliCPU && demand.Memory <= slot.buffer.Memory && slot.host.space() == s.space() {
+			return true
+		}
+	}
+	return false
+}

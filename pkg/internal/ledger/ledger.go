@@ -1,0 +1,266 @@
+// Package ledger records who holds what, by node, pool, lane and namespace, and
+// judges a pod against that record. It is the one implementation of the rules of
+// fit, limits and warm buffers.
+//
+// Nodes that the rules cannot tell apart form a class, and nodes of a class with
+// the same free room form a state. A pod is judged once for each class, so that
+// judging a node only compares integers.
+//
+// A Ledger is not safe for concurrent use, but an Admission may be read by many
+// goroutines until the Ledger next changes.
+package ledger
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
+	"github.com/gpulane/gpulane/pkg/internal/policy"
+)
+
+// Ledger is the record of a cluster.
+type Ledger struct {
+	catalogue *gpu.Catalogue
+	// schedulers are the scheduler names whose pods are gpulane's own.
+	schedulers sets.Set[string]
+	policy     *policy.Policy
+
+	nodes        map[string]*Node
+	placed       map[types.UID]*Holder
+	nominated    map[types.UID]*Holder
+	pools        map[poolKey]*Pool
+	classes      []*class
+	classByKey   map[classKey]*class
+	appetites    map[v1.ResourceName]*appetite
+	statesMade   uint64
+	changedPools []*Pool
+}
+
+// New returns the ledger of an empty cluster.
+func New(catalogue *gpu.Catalogue, schedulers sets.Set[string], rules *policy.Policy) *Ledger {
+	l := &Ledger{
+		catalogue:  catalogue,
+		schedulers: schedulers,
+		nodes:      map[string]*Node{},
+		placed:     map[types.UID]*Holder{},
+		nominated:  map[types.UID]*Holder{},
+	}
+	l.SetPolicy(rules)
+	return l
+}
+
+// Catalogue returns the catalogue by which the ledger reads nodes and pods.
+func (l *Ledger) Catalogue() *gpu.Catalogue { return l.catalogue }
+
+// Policy returns the policy in force.
+func (l *Ledger) Policy() *policy.Policy { return l.policy }
+
+// SetPolicy puts a policy in force, and counts everything again if it is new.
+func (l *Ledger) SetPolicy(rules *policy.Policy) {
+	if rules == l.policy {
+		return
+	}
+	l.policy = rules
+	l.classes, l.classByKey, l.changedPools = nil, map[classKey]*class{}, nil
+	l.appetites = map[v1.ResourceName]*appetite{}
+	l.pools = map[poolKey]*Pool{}
+	for _, pool := range rules.Pools() {
+		l.pools[poolKey{name: pool.Name}] = newPool(pool)
+	}
+	for _, node := range l.Nodes() {
+		l.classify(node)
+		l.enter(node)
+	}
+}
+
+// Node returns the node of that name, or nil.
+func (l *Ledger) Node(name string) *Node { return l.nodes[name] }
+
+// Nodes returns all nodes, sorted by name.
+func (l *Ledger) Nodes() []*Node { return slices.SortedFunc(maps.Values(l.nodes), compareNames) }
+
+// EachNode yields all nodes, in no particular order.
+func (l *Ledger) EachNode(yield func(*Node) bool) {
+	for _, class := range l.classes {
+		if !class.eachNode(yield) {
+			return
+		}
+	}
+}
+
+// Pools returns the operator's pools in order of precedence, then the implicit
+// ones by name.
+func (l *Ledger) Pools() []*Pool {
+	l.settle()
+	var pools, implicit []*Pool
+	for _, pool := range l.policy.Pools() {
+		pools = append(pools, l.pools[poolKey{name: pool.Name}])
+	}
+	for _, pool := range l.pools {
+		if pool.Implicit && pool.Nodes > 0 {
+			implicit = append(implicit, pool)
+		}
+	}
+	slices.SortFunc(implicit, func(a, b *Pool) int { return strings.Compare(a.Name, b.Name) })
+	return append(pools, implicit...)
+}
+
+// SetNode records a node and every unfinished pod on it. It returns the
+// malformed labels that the node did not have before.
+func (l *Ledger) SetNode(object *v1.Node, pods []*v1.Pod) []gpu.Problem {
+	node := l.nodes[object.Name]
+	alike := node != nil && schedulesAlike(node.Object, object)
+	switch {
+	case node == nil:
+		node = &Node{Name: object.Name}
+		l.nodes[object.Name] = node
+	case alike && node.holds(pods):
+		node.Object = object
+		return nil
+	default:
+		l.leave(node)
+	}
+	var problems []gpu.Problem
+	if !alike {
+		known := node.Inventory.Problems
+		l.declassify(node)
+		node.read(l.catalogue, object)
+		l.classify(node)
+		problems = slices.DeleteFunc(slices.Clone(node.Inventory.Problems), func(p gpu.Problem) bool { return slices.Contains(known, p) })
+	}
+	node.Object = object
+	l.setHolders(node, pods)
+	l.enter(node)
+	return problems
+}
+
+// RemoveNode forgets a node and the pods on it.
+func (l *Ledger) RemoveNode(name string) {
+	node := l.nodes[name]
+	if node == nil {
+		return
+	}
+	l.leave(node)
+	l.declassify(node)
+	l.setHolders(node, nil)
+	for _, nominee := range node.nominees {
+		delete(l.nominated, nominee.Pod.UID)
+	}
+	delete(l.nodes, name)
+}
+
+// Assume records a pod that is about to be bound, in the lane that its Binding
+// will name. SetNode keeps that lane for as long as it is given the same pointer.
+func (l *Ledger) Assume(pod *v1.Pod, lane string) {
+	node := l.nodes[pod.Spec.NodeName]
+	if node == nil || l.placed[pod.UID] != nil {
+		return
+	}
+	holder := l.newHolder(pod, node)
+	holder.lane = lane
+	l.placed[pod.UID] = holder
+	l.edit(node, func() { node.holders = append(node.holders, holder) })
+}
+
+// SetNominations records the waiting pods for which room is kept on a node. One
+// that is placed already counts only where it is placed.
+func (l *Ledger) SetNominations(pods []*v1.Pod) {
+	if len(pods) == 0 && len(l.nominated) == 0 {
+		return
+	}
+	wanted := make(map[types.UID]*v1.Pod, len(pods))
+	for _, pod := range pods {
+		if l.placed[pod.UID] == nil && l.nodes[pod.Status.NominatedNodeName] != nil {
+			wanted[pod.UID] = pod
+		}
+	}
+	for uid, nominee := range l.nominated {
+		if wanted[uid] != nominee.Pod {
+			node := nominee.Node
+			l.edit(node, func() { node.nominees = slices.DeleteFunc(node.nominees, func(h *Holder) bool { return h == nominee }) })
+			delete(l.nominated, uid)
+		}
+	}
+	for _, pod := range pods {
+		if wanted[pod.UID] == pod && l.nominated[pod.UID] == nil {
+			node := l.nodes[pod.Status.NominatedNodeName]
+			nominee := l.newHolder(pod, node)
+			l.edit(node, func() { node.nominees = append(node.nominees, nominee) })
+			l.nominated[pod.UID] = nominee
+		}
+	}
+}
+
+// setHolders replaces a node's holders, parsing only the pods that are new.
+func (l *Ledger) setHolders(node *Node, pods []*v1.Pod) {
+	holders := make([]*Holder, len(pods))
+	for i, pod := range pods {
+		if holders[i] = l.placed[pod.UID]; holders[i] == nil || holders[i].Pod != pod {
+			holders[i] = l.newHolder(pod, node)
+		}
+	}
+	for _, holder := range node.holders {
+		// A pod assumed here may since have been recorded on another node.
+		if l.placed[holder.Pod.UID] == holder {
+			delete(l.placed, holder.Pod.UID)
+		}
+	}
+	for _, holder := range holders {
+		l.placed[holder.Pod.UID] = holder
+	}
+	node.holders = holders
+}
+
+// edit changes who is on a node, keeping every total in step.
+func (l *Ledger) edit(node *Node, change func()) {
+	l.leave(node)
+	change()
+	l.enter(node)
+}
+
+// enter adds a node to every total, and leave takes it out again.
+func (l *Ledger) enter(node *Node) {
+	node.state = l.stateOf(node.class, node.freeRoom())
+	node.state.add(node)
+	l.count(node, +1)
+}
+
+func (l *Ledger) leave(node *Node) {
+	l.count(node, -1)
+	node.state.remove(node)
+	node.state = nil
+}
+
+func (l *Ledger) count(node *Node, sign int64) {
+	pool := node.class.pool
+	if pool == nil {
+		return
+	}
+	pool.Nodes += sign
+	pool.Capacity += sign * node.class.countedOf(&node.Allocatable)
+	pool.slots.count(node.state, sign)
+	for holder := range node.Holders {
+		if len(holder.Demand.GPUs) > 0 {
+			pool.charge(holder.Pod.Namespace, l.LaneOf(holder), sign*holder.Demand.Units(node.class.counted))
+			l.appetiteFor(holder.Demand.GPUs[0].Resource).observe(&holder.Demand, sign)
+		}
+	}
+	if !pool.changed {
+		pool.changed = true
+		l.changedPools = append(l.changedPools, pool)
+	}
+}
+
+// settle recounts the warm slots of the pools that changed.
+func (l *Ledger) settle() {
+	for _, pool := range l.changedPools {
+		pool.changed = false
+		pool.recountSlots()
+	}
+	l.changedPools = l.changedPools[:0]
+}

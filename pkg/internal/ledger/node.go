@@ -1,0 +1,151 @@
+package ledger
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
+	"github.com/gpulane/gpulane/pkg/internal/placement"
+)
+
+// maxOffers is the most GPU resources that are scheduled on one node: more than
+// whole GPUs and every MIG profile of one model together.
+const maxOffers = 12
+
+// Room is an amount of each resource on a node.
+type Room struct {
+	MilliCPU, Memory, Pods int64
+	// gpus follows the order of the node's offers.
+	gpus [maxOffers]int32
+}
+
+// Node is a node, and who holds its room.
+type Node struct {
+	Name        string
+	Object      *v1.Node
+	Inventory   gpu.Inventory
+	Allocatable Room
+
+	class    *class
+	state    *state
+	holders  []*Holder
+	nominees []*Holder
+}
+
+// Holder is a pod that holds room on a node: bound, assumed, terminating or nominated.
+type Holder struct {
+	Pod    *v1.Pod
+	Node   *Node
+	Demand gpu.Demand
+	// Ours is false for the pods of other schedulers.
+	Ours bool
+
+	// lane is empty if the pod counts in its namespace's default lane.
+	lane string
+}
+
+func (l *Ledger) newHolder(pod *v1.Pod, node *Node) *Holder {
+	holder := &Holder{Pod: pod, Node: node, Demand: l.catalogue.ReadDemand(pod), Ours: l.schedulers.Has(pod.Spec.SchedulerName)}
+	if holder.Ours {
+		holder.lane = pod.Labels[v1alpha1.LabelLane]
+		// Until the pod is bound, anyone may have written the annotation.
+		if assigned := pod.Annotations[v1alpha1.AnnotationAssignedLane]; assigned != "" && pod.Spec.NodeName != "" {
+			holder.lane = assigned
+		}
+	}
+	return holder
+}
+
+// LaneOf returns the lane that a holder counts in.
+func (l *Ledger) LaneOf(holder *Holder) string {
+	if holder.lane != "" {
+		return holder.lane
+	}
+	return l.policy.DefaultLane(holder.Pod.Namespace)
+}
+
+// Holders yields the pods that hold room on the node.
+func (n *Node) Holders(yield func(*Holder) bool) {
+	for _, group := range [...][]*Holder{n.holders, n.nominees} {
+		for _, holder := range group {
+			if !yield(holder) {
+				return
+			}
+		}
+	}
+}
+
+// Pool returns the node's pool, or nil if it has no GPUs.
+func (n *Node) Pool() *Pool { return n.class.pool }
+
+// Counted returns the resource that the node's pool counts here.
+func (n *Node) Counted() v1.ResourceName { return n.class.counted }
+
+// Free returns the room that nobody holds. It is negative where the node is overfull.
+func (n *Node) Free() Room { return n.state.free }
+
+// FreeUnits returns how many units of a GPU resource nobody holds.
+func (n *Node) FreeUnits(name v1.ResourceName) int64 {
+	if i := n.class.offerIndex(name); i >= 0 {
+		return max(0, int64(n.state.free.gpus[i]))
+	}
+	return 0
+}
+
+// CouldHost reports whether the node, if it were empty, would have a slot of its
+// pool's i-th buffer.
+func (n *Node) CouldHost(i int) bool {
+	empty := (&state{class: n.class, free: n.Allocatable}).space()
+	return empty.slots(&n.class.pool.Buffers[i], i) > 0
+}
+
+func (n *Node) read(catalogue *gpu.Catalogue, object *v1.Node) {
+	n.Object = object
+	n.Inventory = catalogue.ReadNode(object)
+	n.Inventory.Offers = n.Inventory.Offers[:min(len(n.Inventory.Offers), maxOffers)]
+	allocatable := object.Status.Allocatable
+	n.Allocatable = Room{MilliCPU: allocatable.Cpu().MilliValue(), Memory: allocatable.Memory().Value(), Pods: allocatable.Pods().Value()}
+	for i, offer := range n.Inventory.Offers {
+		n.Allocatable.gpus[i] = clamp(offer.Units)
+	}
+}
+
+func (n *Node) freeRoom() Room {
+	free := n.Allocatable
+	for holder := range n.Holders {
+		free.MilliCPU -= holder.Demand.MilliCPU
+		free.Memory -= holder.Demand.Memory
+		free.Pods--
+		for _, amount := range holder.Demand.GPUs {
+			if i := n.class.offerIndex(amount.Resource); i >= 0 {
+				free.gpus[i] = clamp(int64(free.gpus[i]) - int64(clamp(amount.Units)))
+			}
+		}
+	}
+	return free
+}
+
+func (n *Node) holds(pods []*v1.Pod) bool {
+	return slices.EqualFunc(n.holders, pods, func(holder *Holder, pod *v1.Pod) bool { return holder.Pod == pod })
+}
+
+// schedulesAlike is true across a heartbeat, which need not be parsed again.
+func schedulesAlike(a, b *v1.Node) bool {
+	return a == b || maps.Equal(a.Labels, b.Labels) &&
+		a.Spec.Unschedulable == b.Spec.Unschedulable &&
+		slices.Equal(a.Spec.Taints, b.Spec.Taints) &&
+		placement.IsReady(a) == placement.IsReady(b) &&
+		maps.EqualFunc(a.Status.Allocatable, b.Status.Allocatable, resource.Quantity.Equal) &&
+		maps.EqualFunc(a.Status.Capacity, b.Status.Capacity, resource.Quantity.Equal)
+}
+
+func compareNames(a, b *Node) int { return strings.Compare(a.Name, b.Name) }
+
+// clamp keeps an absurd count from wrapping round into one that fits.
+func clamp(units int64) int32 { return int32(max(-math.MaxInt32, min(units, math.MaxInt32))) }

@@ -1,0 +1,91 @@
+package ledger
+
+import (
+	"fmt"
+
+	v1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
+	"github.com/gpulane/gpulane/pkg/internal/placement"
+	"github.com/gpulane/gpulane/pkg/internal/policy"
+)
+
+// Request is a waiting pod, parsed once.
+type Request struct {
+	Pod       *v1.Pod
+	Lane      string
+	System    bool
+	Demand    gpu.Demand
+	Needs     gpu.Requirements
+	Invalid   []gpu.InvalidAnnotation
+	Placement *placement.Constraints
+}
+
+// NewRequest parses a pod.
+func NewRequest(catalogue *gpu.Catalogue, rules *policy.Policy, pod *v1.Pod) *Request {
+	r := &Request{
+		Pod:       pod,
+		Lane:      rules.RequestedLane(pod),
+		System:    policy.IsSystem(pod),
+		Demand:    catalogue.ReadDemand(pod),
+		Placement: placement.Of(pod),
+	}
+	r.Needs, r.Invalid = catalogue.ParseRequirements(pod.Annotations)
+	return r
+}
+
+// WantsGPUs reports whether the pod requests any GPU resource.
+func (r *Request) WantsGPUs() bool { return len(r.Demand.GPUs) > 0 }
+
+// IsNodeAgent is true of system pods without GPUs, such as device plugins. No
+// lane or pool may keep them off a node, or the node's GPUs would never work.
+func (r *Request) IsNodeAgent() bool { return r.System && !r.WantsGPUs() }
+
+// Fit judges a node's offers against the pod, as if nobody held them.
+func (r *Request) Fit(offers []gpu.Offer) (obstacles Obstacles, mismatch gpu.Mismatch) {
+	for _, amount := range r.Demand.GPUs {
+		var offer *gpu.Offer
+		for i := range offers {
+			if offers[i].Resource == amount.Resource {
+				offer = &offers[i]
+			}
+		}
+		if offer == nil {
+			obstacles |= NotOffered
+			continue
+		}
+		switch {
+		case amount.Units > max(offer.Units, offer.Capacity):
+			obstacles |= TooLarge
+		case amount.Units > offer.Units:
+			obstacles |= Unhealthy
+		}
+		mismatch |= r.Needs.Check(offer.Device)
+	}
+	if mismatch != 0 {
+		obstacles |= Unsuitable
+	}
+	return obstacles, mismatch
+}
+
+// Placeable judges a node's labels and taints against the pod.
+func (r *Request) Placeable(node *v1.Node) (obstacles Obstacles) {
+	if !r.Placement.Selects(node) {
+		obstacles |= NotSelected
+	}
+	if len(r.Placement.Untolerated(node)) > 0 {
+		obstacles |= Tainted
+	}
+	if r.Placement.Cordoned(node) {
+		obstacles |= Cordoned
+	}
+	return obstacles
+}
+
+// Key is equal for pods that the ledger and the queue's order cannot tell apart,
+// except by age.
+func (r *Request) Key() string {
+	return fmt.Sprintf("%q %q %q %t %d %v %q %v %v %q %t %q %q", r.Pod.Spec.SchedulerName, r.Pod.Namespace, r.Lane, r.System, corev1helpers.PodPriority(r.Pod), r.Demand,
+		r.Needs.Models.Names(), r.Needs.MinMemory, r.Needs.MinCompute, r.Needs.Backend, r.Needs.Exclusive, r.Invalid, r.Placement.Key())
+}

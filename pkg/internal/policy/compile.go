@@ -1,0 +1,203 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
+	"github.com/gpulane/gpulane/pkg/internal/typo"
+)
+
+// poolCompiler validates one GPUPool. It repeats the CRD's checks, since objects
+// also come from files and from clusters with another version of the CRD.
+type poolCompiler struct {
+	catalogue *gpu.Catalogue
+	lanes     map[string]*Lane
+	pool      *Pool
+	problems  []error
+}
+
+func compilePool(catalogue *gpu.Catalogue, lanes map[string]*Lane, object *v1alpha1.GPUPool, unreadable error) *Pool {
+	spec, path := &object.Spec, field.NewPath("spec")
+	c := poolCompiler{catalogue: catalogue, lanes: lanes, pool: &Pool{
+		Name:       object.Name,
+		Generation: object.Generation,
+		Templates:  spec.NodeTemplates,
+		precedence: spec.Precedence,
+		resource:   v1.ResourceName(spec.Resource),
+		quotas:     map[string][]Quota{},
+	}}
+	if unreadable != nil {
+		c.problems = append(c.problems, unreadable)
+	}
+	c.nodes(spec, path)
+	c.poolLanes(spec.Lanes, path.Child("lanes"))
+	c.quotas(spec.Quotas, path.Child("quotas"))
+	c.buffers(spec.WarmBuffers, path.Child("warmBuffers"))
+
+	if len(c.problems) > 0 {
+		c.pool.Buffers = nil
+		c.pool.Invalid = c.problems[0]
+		if more := len(c.problems) - 1; more > 0 {
+			c.pool.Invalid = fmt.Errorf("%w (and %d more)", c.problems[0], more)
+		}
+	}
+	return c.pool
+}
+
+func (c *poolCompiler) reject(path *field.Path, format string, args ...any) {
+	c.problems = append(c.problems, fmt.Errorf("%s: %s", path, fmt.Sprintf(format, args...)))
+}
+
+func (c *poolCompiler) nodes(spec *v1alpha1.GPUPoolSpec, path *field.Path) {
+	var err error
+	var readable []string
+	for i, model := range spec.Models {
+		if _, err = c.catalogue.ParseModels([]string{model}); err != nil {
+			c.reject(path.Child("models").Index(i), "%v", err)
+		} else {
+			readable = append(readable, model)
+		}
+	}
+	if len(readable) > 0 {
+		if c.pool.Models, err = c.catalogue.ParseModels(readable); err != nil {
+			c.reject(path.Child("models"), "%v", err)
+		}
+	}
+	if c.pool.selector, err = compileSelector(spec.NodeSelector); err != nil {
+		c.reject(path.Child("nodeSelector"), "%v", err)
+	}
+	if _, known := c.catalogue.VendorOf(c.pool.resource); !known && spec.Resource != "" {
+		c.reject(path.Child("resource"), "%q is not a GPU resource%s", spec.Resource,
+			typo.Hint(spec.Resource, c.catalogue.ResourceNames()))
+	}
+}
+
+func (c *poolCompiler) poolLanes(lanes []v1alpha1.PoolLane, path *field.Path) {
+	seen := map[string]bool{}
+	for i, lane := range lanes {
+		c.uniqueName(seen, lane.Name, path.Index(i))
+		c.laneExists(lane.Name, path.Index(i).Child("name"))
+		c.pool.Lanes = append(c.pool.Lanes, PoolLane{Name: lane.Name, Limit: c.limit(lane.Limit, path.Index(i))})
+	}
+}
+
+func (c *poolCompiler) quotas(quotas []v1alpha1.Quota, path *field.Path) {
+	seen := map[string]bool{}
+	for i, quota := range quotas {
+		at := path.Index(i)
+		c.uniqueName(seen, quota.Name, at)
+		if quota.Namespace == "" {
+			c.reject(at.Child("namespace"), "is required")
+		}
+		if quota.Lane != "" {
+			c.laneAdmitted(quota.Lane, at.Child("lane"))
+		}
+		for _, earlier := range c.pool.quotas[quota.Namespace] {
+			if earlier.Lane == quota.Lane {
+				c.reject(at, "has the same namespace and lane as quota %q", earlier.Name)
+			}
+		}
+		c.pool.quotas[quota.Namespace] = append(c.pool.quotas[quota.Namespace],
+			Quota{Name: quota.Name, Lane: quota.Lane, Limit: c.limit(quota.Limit, at)})
+	}
+}
+
+func (c *poolCompiler) buffers(buffers []v1alpha1.WarmBuffer, path *field.Path) {
+	if len(buffers) > MaxBuffers {
+		c.reject(path, "has %d entries; at most %d are allowed", len(buffers), MaxBuffers)
+	}
+	seen := map[string]bool{}
+	for i, buffer := range buffers {
+		at := path.Index(i)
+		c.uniqueName(seen, buffer.Name, at)
+		c.laneAdmitted(buffer.Lane, at.Child("lane"))
+		if buffer.Replicas < 0 {
+			c.reject(at.Child("replicas"), "must not be negative")
+		}
+		if buffer.Shape.GPUs < 1 {
+			c.reject(at.Child("shape", "gpus"), "must be at least 1")
+		}
+		if buffer.RefillPolicy != "" && buffer.RefillPolicy != v1alpha1.RefillWait {
+			c.reject(at.Child("refillPolicy"), "%q is not Wait", buffer.RefillPolicy)
+		}
+		c.tolerations(buffer.Tolerations, at.Child("tolerations"))
+		c.pool.Buffers = append(c.pool.Buffers, Buffer{
+			Name:        buffer.Name,
+			Lane:        buffer.Lane,
+			Replicas:    int64(buffer.Replicas),
+			GPUs:        int64(buffer.Shape.GPUs),
+			MilliCPU:    c.quantity(buffer.Shape.CPU, at.Child("shape", "cpu")).MilliValue(),
+			Memory:      c.quantity(buffer.Shape.Memory, at.Child("shape", "memory")).Value(),
+			tolerations: buffer.Tolerations,
+		})
+	}
+	if len(c.problems) == 0 {
+		slices.SortFunc(c.pool.Buffers, func(a, b Buffer) int {
+			return cmp.Or(cmp.Compare(c.lanes[b.Lane].Rank, c.lanes[a.Lane].Rank), cmp.Compare(a.Name, b.Name))
+		})
+	}
+}
+
+func (c *poolCompiler) tolerations(tolerations []v1.Toleration, path *field.Path) {
+	operators := []string{string(v1.TolerationOpEqual), string(v1.TolerationOpExists)}
+	effects := []string{string(v1.TaintEffectNoSchedule), string(v1.TaintEffectNoExecute), string(v1.TaintEffectPreferNoSchedule)}
+	for i, toleration := range tolerations {
+		if operator := string(toleration.Operator); operator != "" && !slices.Contains(operators, operator) {
+			c.reject(path.Index(i).Child("operator"), "%q is not Equal or Exists%s", operator, typo.Hint(operator, operators))
+		}
+		if effect := string(toleration.Effect); effect != "" && !slices.Contains(effects, effect) {
+			c.reject(path.Index(i).Child("effect"), "%q is not a taint effect%s", effect, typo.Hint(effect, effects))
+		}
+	}
+}
+
+func (c *poolCompiler) uniqueName(seen map[string]bool, name string, path *field.Path) {
+	if seen[name] {
+		c.reject(path.Child("name"), "%q is used twice", name)
+	}
+	seen[name] = true
+}
+
+func (c *poolCompiler) laneExists(name string, path *field.Path) bool {
+	if c.lanes[name] == nil {
+		c.reject(path, "there is no lane %q%s", name, typo.Hint(name, slices.Collect(maps.Keys(c.lanes))))
+	}
+	return c.lanes[name] != nil
+}
+
+func (c *poolCompiler) laneAdmitted(name string, path *field.Path) {
+	if _, admitted := c.pool.Lane(name); c.laneExists(name, path) && !admitted {
+		c.reject(path, "lane %q is not listed in spec.lanes", name)
+	}
+}
+
+func (c *poolCompiler) limit(limit *int32, path *field.Path) int64 {
+	if limit != nil && *limit < 0 {
+		c.reject(path.Child("limit"), "must not be negative")
+	}
+	return int64(ptr.Deref(limit, Unlimited))
+}
+
+// largestQuantity keeps a shape's thousandths within int64.
+var largestQuantity = resource.MustParse("1Pi")
+
+func (c *poolCompiler) quantity(quantity *resource.Quantity, path *field.Path) *resource.Quantity {
+	if quantity == nil {
+		return &resource.Quantity{}
+	}
+	own := quantity.DeepCopy()
+	if own.Sign() < 0 || own.AsApproximateFloat64() > largestQuantity.AsApproximateFloat64() {
+		c.reject(path, "must be between 0 and 1Pi")
+		return &resource.Quantity{}
+	}
+	return &own
+}

@@ -1,0 +1,91 @@
+package policy
+
+import (
+	"cmp"
+	"math"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
+)
+
+const (
+	// Unlimited is the limit of a lane or quota that has none.
+	Unlimited = math.MaxInt32
+	// MaxBuffers is the most warm buffers that a pool may have.
+	MaxBuffers = 16
+
+	everyNamespace = "*"
+)
+
+// Pool is a validated pool.
+type Pool struct {
+	Name string
+	// Generation is that of the object it was made from.
+	Generation int64
+	// Implicit marks the pool of a GPU model that no GPUPool claims.
+	Implicit bool
+	// Invalid, if set, is why the pool admits nothing new.
+	Invalid error
+	Models  gpu.ModelSet
+	// Lanes are those that may use the pool; none means all.
+	Lanes []PoolLane
+	// Buffers are in the order in which they get slots.
+	Buffers   []Buffer
+	Templates []v1alpha1.NodeTemplate
+
+	precedence int32
+	selector   labels.Selector
+	resource   v1.ResourceName
+	quotas     map[string][]Quota
+}
+
+// PoolLane is a lane's place in a pool.
+type PoolLane struct {
+	Name  string
+	Limit int64
+}
+
+// Quota is a limit on a namespace.
+type Quota struct {
+	Name string
+	// Lane is empty if the quota counts all lanes together.
+	Lane  string
+	Limit int64
+}
+
+// Covers reports whether the quota counts pods of a lane.
+func (q Quota) Covers(lane string) bool { return q.Lane == "" || q.Lane == lane }
+
+// Matches reports whether the pool would have the node if no other pool did.
+func (p *Pool) Matches(node *v1.Node, inventory *gpu.Inventory) bool {
+	return inventory.HasGPUs() && p.Models.Matches(inventory.Device) && p.selector.Matches(labels.Set(node.Labels))
+}
+
+// Resource is what the pool counts on a node.
+func (p *Pool) Resource(inventory *gpu.Inventory) v1.ResourceName {
+	return cmp.Or(p.resource, inventory.Main)
+}
+
+// Lane returns a lane's place in the pool, and whether it may use the pool.
+func (p *Pool) Lane(name string) (PoolLane, bool) {
+	for _, lane := range p.Lanes {
+		if lane.Name == name {
+			return lane, true
+		}
+	}
+	return PoolLane{Name: name, Limit: Unlimited}, len(p.Lanes) == 0
+}
+
+// Quotas returns the quotas that bind a namespace.
+func (p *Pool) Quotas(namespace string) []Quota {
+	if own, listed := p.quotas[namespace]; listed {
+		return own
+	}
+	return p.quotas[everyNamespace]
+}
+
+// HasQuotas reports whether any namespace has a quota in the pool.
+func (p *Pool) HasQuotas() bool { return len(p.quotas) > 0 }
