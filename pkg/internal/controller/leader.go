@@ -1,0 +1,95 @@
+package controller
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/poolstatus"
+	"github.com/gpulane/gpulane/pkg/internal/tracker"
+)
+
+// statusInterval is the least time between two writes of a pool's status.
+const statusInterval = 2 * time.Second
+
+// Leader is the work that only one replica may do.
+type Leader struct {
+	census *census
+	pools  dynamic.ResourceInterface
+	// statuses are what each GPUPool should say, by name.
+	statuses map[string]v1alpha1.GPUPoolStatus
+}
+
+// NewLeader must be called before the informers start.
+func NewLeader(factory informers.SharedInformerFactory, dyn dynamic.Interface, shared *tracker.Tracker) (*Leader, error) {
+	census, err := newCensus(factory, shared)
+	if err != nil {
+		return nil, err
+	}
+	return &Leader{census: census, pools: dyn.Resource(v1alpha1.GPUPoolResource)}, nil
+}
+
+// Run returns when the context ends.
+func (l *Leader) Run(ctx context.Context) {
+	if cache.WaitForCacheSync(ctx.Done(), l.census.synced...) {
+		wait.UntilWithContext(ctx, l.syncStatuses, statusInterval)
+	}
+}
+
+func (l *Leader) syncStatuses(ctx context.Context) {
+	shared := l.census.shared
+	if len(shared.Store.Policy().Pools()) == 0 {
+		return
+	}
+	if l.census.update() {
+		l.statuses = map[string]v1alpha1.GPUPoolStatus{}
+		for _, pool := range poolstatus.Of(l.census.ledger, shared.Schedulers, l.census.waiting) {
+			if !pool.Implicit {
+				l.statuses[pool.Name] = pool.Status
+			}
+		}
+	}
+	for name, status := range l.statuses {
+		object := shared.Store.PoolObject(name)
+		if object == nil || object.Generation != status.ObservedGeneration {
+			continue
+		}
+		if err := l.write(ctx, object, status); err != nil && !apierrors.IsNotFound(err) {
+			utilruntime.HandleErrorWithContext(ctx, err, "Cannot write the status of a pool; will try again", "pool", name)
+		}
+	}
+}
+
+func (l *Leader) write(ctx context.Context, object *v1alpha1.GPUPool, status v1alpha1.GPUPoolStatus) error {
+	conditions := slices.Clone(object.Status.Conditions)
+	for _, condition := range status.Conditions {
+		meta.SetStatusCondition(&conditions, condition)
+	}
+	if status.Conditions = conditions; equality.Semantic.DeepEqual(status, object.Status) {
+		return nil
+	}
+	// A JSON patch replaces the whole status, and cannot conflict with an edit of the spec.
+	patch, err := json.Marshal([]struct {
+		Op    string                 `json:"op"`
+		Path  string                 `json:"path"`
+		Value v1alpha1.GPUPoolStatus `json:"value"`
+	}{{"add", "/status", status}})
+	if err != nil {
+		return err
+	}
+	_, err = l.pools.Patch(ctx, object.Name, types.JSONPatchType, patch, metav1.PatchOptions{}, "status")
+	return err
+}

@@ -1,0 +1,141 @@
+// Package controller is what a live scheduler does beside scheduling: it watches
+// policy and, in the leader, keeps the status of pools.
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/policy"
+	"github.com/gpulane/gpulane/pkg/internal/waitlist"
+)
+
+// crdPollInterval is how soon CRDs that are installed later take effect.
+const crdPollInterval = time.Second
+
+// WatchPolicy keeps the store up to date until the context ends, and retries the
+// pods that a change may help. It returns once the store is complete.
+func WatchPolicy(ctx context.Context, client kubernetes.Interface, dyn dynamic.Interface, store *policy.Store, waiting *waitlist.Waitlist) error {
+	wakeAllIf := func(changed bool) {
+		if changed {
+			waiting.Wake(func(*waitlist.Entry, bool) bool { return true })
+		}
+	}
+	var synced []cache.InformerSynced
+	var errs []error
+	run := func(informer cache.SharedIndexInformer, handler cache.ResourceEventHandler) {
+		registration, err := informer.AddEventHandler(handler)
+		if errs = append(errs, err); err == nil {
+			synced = append(synced, registration.HasSynced)
+			go informer.RunWithContext(ctx)
+		}
+	}
+
+	run(optionalInformer(dyn.Resource(v1alpha1.LaneResource)), handler(
+		func(object *unstructured.Unstructured) {
+			wakeAllIf(store.SetLane(decode[v1alpha1.Lane](object, "rank", "namespaceSelector")))
+		},
+		func(name string) { wakeAllIf(store.DeleteLane(name)) }))
+	run(optionalInformer(dyn.Resource(v1alpha1.GPUPoolResource)), handler(
+		func(object *unstructured.Unstructured) {
+			wakeAllIf(store.SetPool(decode[v1alpha1.GPUPool](object, "models", "nodeSelector", "precedence")))
+		},
+		func(name string) { wakeAllIf(store.DeletePool(name)) }))
+	// An informer of our own: the scheduler's start only after the queue needs this.
+	run(coreinformers.NewNamespaceInformer(client, 0, nil), handler(
+		func(namespace *v1.Namespace) {
+			if relabelled, newDefaultLane := store.SetNamespace(namespace); relabelled {
+				waiting.Wake(func(entry *waitlist.Entry, _ bool) bool {
+					return newDefaultLane || entry.Pod.Namespace == namespace.Name
+				})
+			}
+		},
+		store.DeleteNamespace))
+
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("watching policy: %w", err)
+	}
+	klog.FromContext(ctx).Info("Loading lanes, pools and namespaces")
+	if !cache.WaitForCacheSync(ctx.Done(), synced...) {
+		return fmt.Errorf("loading policy: %w", context.Cause(ctx))
+	}
+	return nil
+}
+
+func handler[Object any](set func(Object), remove func(name string)) cache.ResourceEventHandler {
+	return cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(obj any) { set(obj.(Object)) },
+		UpdateFunc: func(_, obj any) { set(obj.(Object)) },
+		DeleteFunc: func(obj any) {
+			if name, err := cache.DeletionHandlingObjectToName(obj); err == nil {
+				remove(name.Name)
+			}
+		},
+	}
+}
+
+// decode falls back on the fields that say whom an object governs, so that one
+// which cannot be read holds those pods and no others.
+func decode[Object any](object *unstructured.Unstructured, essentials ...string) (*Object, error) {
+	decoded := new(Object)
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, decoded)
+	if err == nil {
+		return decoded, nil
+	}
+	partial := &unstructured.Unstructured{Object: map[string]any{"metadata": object.Object["metadata"]}}
+	for _, field := range essentials {
+		if value, found, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", field); found {
+			err = errors.Join(err, unstructured.SetNestedField(partial.Object, value, "spec", field))
+		}
+	}
+	decoded = new(Object)
+	return decoded, fmt.Errorf("spec cannot be read: %w", errors.Join(err, runtime.DefaultUnstructuredConverter.FromUnstructured(partial.Object, decoded)))
+}
+
+// optionalInformer takes a resource that is not served as one without objects.
+// Any other error keeps it from syncing: policy that cannot be read must not be
+// taken for no policy.
+func optionalInformer(resource dynamic.ResourceInterface) cache.SharedIndexInformer {
+	return cache.NewSharedIndexInformer(optionalListWatch{&cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			list, err := resource.List(ctx, options)
+			if apierrors.IsNotFound(err) {
+				return &unstructured.UnstructuredList{}, nil
+			}
+			return list, err
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watcher watch.Interface, err error) {
+			err = wait.PollUntilContextCancel(ctx, crdPollInterval, true, func(ctx context.Context) (bool, error) {
+				watcher, err = resource.Watch(ctx, options)
+				// With no version to resume from, the watch will begin with every object.
+				if apierrors.IsNotFound(err) && options.ResourceVersion == "" {
+					return false, nil
+				}
+				return true, err
+			})
+			return watcher, err
+		},
+	}}, &unstructured.Unstructured{}, 0, nil)
+}
+
+type optionalListWatch struct{ *cache.ListWatch }
+
+// IsWatchListSemanticsUnSupported has the informer begin with a list, which can
+// be empty, rather than with a watch, which would wait for the CRD.
+func (optionalListWatch) IsWatchListSemanticsUnSupported() bool { return true }

@@ -1,0 +1,117 @@
+package diagnosis
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
+	"github.com/gpulane/gpulane/pkg/internal/typo"
+)
+
+func (e *examiner) unsuitable(r *route) []Cause {
+	device := r.node.Inventory.Device
+	for _, offer := range r.node.Inventory.Offers {
+		if e.Demand.Units(offer.Resource) > 0 && e.Needs.Check(offer.Device) != 0 {
+			device = offer.Device
+		}
+	}
+	return e.deviceMismatches(e.where(r), device, r.mismatch)
+}
+
+// deviceMismatches has a cause for each requirement that a device fails.
+func (e *examiner) deviceMismatches(where string, device gpu.Device, mismatch gpu.Mismatch) (causes []Cause) {
+	model := cmp.Or(device.Model, device.Vendor.Title())
+	add := func(code Code, has, fix string, edit func(*v1.Pod)) {
+		causes = append(causes, Cause{Code: code, Facts: where + " " + has, Fix: fix, Edit: edit, subject: has})
+	}
+	if mismatch&gpu.WrongModel != 0 {
+		wanted := e.Needs.Models.Names()
+		has := model
+		if memory := device.DescribeMemory(); memory != "" {
+			has += " (" + memory + ")"
+		}
+		add(ModelMismatch,
+			fmt.Sprintf("has %s; the pod wants %s%s", has, list(wanted, "or"), e.modelHint(wanted)),
+			fmt.Sprintf("add %s to the annotation %s, or add nodes with %s", model, v1alpha1.AnnotationModels, list(wanted, "or")),
+			annotate(v1alpha1.AnnotationModels, strings.Join(wanted, ",")+","+model))
+	}
+	if mismatch&gpu.MemoryTooSmall != 0 {
+		fix, edit := "add nodes with larger GPUs, or lower the annotation "+v1alpha1.AnnotationMinGPUMemory, (func(*v1.Pod))(nil)
+		if device.MemoryMiB > 0 {
+			enough := fmt.Sprintf("%dMi", device.MemoryMiB)
+			fix, edit = fix+" to "+enough, annotate(v1alpha1.AnnotationMinGPUMemory, enough)
+		}
+		add(GPUMemoryTooSmall, fmt.Sprintf("has %s with %s for each unit; the pod wants %s", model, device.DescribeMemory(), e.Needs.MinMemory), fix, edit)
+	}
+	if mismatch&gpu.ComputeTooLow != 0 {
+		has, fix, lower := "no CUDA compute capability", "remove the annotation "+v1alpha1.AnnotationMinComputeCapability, ""
+		if device.Compute != (gpu.ComputeCapability{}) {
+			lower = device.Compute.String()
+			has, fix = "compute capability "+lower, fmt.Sprintf("lower the annotation %s to %s", v1alpha1.AnnotationMinComputeCapability, lower)
+		}
+		add(ComputeCapabilityTooLow, fmt.Sprintf("has %s, with %s; the pod wants %s", model, has, e.Needs.MinCompute),
+			"add nodes with newer NVIDIA GPUs, or "+fix, annotate(v1alpha1.AnnotationMinComputeCapability, lower))
+	}
+	if mismatch&gpu.WrongBackend != 0 {
+		add(BackendMismatch,
+			fmt.Sprintf("has %s GPUs, which don't run the backend %s", device.Vendor.Title(), e.Needs.Backend),
+			fmt.Sprintf("request the resource of a vendor that runs %s, or correct the annotation %s", e.Needs.Backend, v1alpha1.AnnotationBackend), nil)
+	}
+	if mismatch&gpu.NotExclusive != 0 {
+		add(NotExclusive,
+			fmt.Sprintf("gives %s of its %s; the pod wants a whole GPU", device.Sharing, model),
+			"add nodes that don't share their GPUs, or remove the annotation "+v1alpha1.AnnotationExclusive,
+			annotate(v1alpha1.AnnotationExclusive, ""))
+	}
+	if mismatch&gpu.AnyUnknown != 0 {
+		properties, annotations := unknownProperties(mismatch)
+		add(PropertyUnknown,
+			fmt.Sprintf("has no readable label that tells its GPUs' %s, as %s requires", list(properties, "or"), list(annotations, "and")),
+			"run the vendor's node labeller there, or remove "+list(annotations, "and"),
+			func(pod *v1.Pod) {
+				for _, key := range annotations {
+					delete(pod.Annotations, key)
+				}
+			})
+	}
+	return causes
+}
+
+func unknownProperties(mismatch gpu.Mismatch) (properties, annotations []string) {
+	for _, unknown := range []struct {
+		bit                  gpu.Mismatch
+		property, annotation string
+	}{
+		{gpu.ModelUnknown, "model", v1alpha1.AnnotationModels},
+		{gpu.MemoryUnknown, "memory", v1alpha1.AnnotationMinGPUMemory},
+		{gpu.ComputeUnknown, "compute capability", v1alpha1.AnnotationMinComputeCapability},
+		{gpu.ExclusiveUnknown, "sharing", v1alpha1.AnnotationExclusive},
+	} {
+		if mismatch&unknown.bit != 0 {
+			properties, annotations = append(properties, unknown.property), append(annotations, unknown.annotation)
+		}
+	}
+	return properties, annotations
+}
+
+// modelHint guesses at a name that is no model at all, preferring the cluster's own.
+func (e *examiner) modelHint(wanted []string) string {
+	catalogue := e.Ledger.Catalogue()
+	for _, name := range wanted {
+		if _, known := catalogue.ModelIn(name); known {
+			continue
+		}
+		var present []string
+		for node := range e.Ledger.EachNode {
+			if model := node.Inventory.Device.Model; len(present) == 0 || present[len(present)-1] != model {
+				present = append(present, model)
+			}
+		}
+		return cmp.Or(typo.Hint(name, present), typo.Hint(name, catalogue.ModelNames()))
+	}
+	return ""
+}

@@ -1,0 +1,72 @@
+package diagnosis
+
+import (
+	"fmt"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
+)
+
+func (e *examiner) policyCauses(r *route) (causes []Cause) {
+	pool, counted := r.node.Pool(), r.node.Counted()
+	units := e.Demand.Units(counted)
+	if r.hindrance.has(ledger.PoolInvalid) {
+		facts := fmt.Sprintf("pool %s is invalid and admits nothing new: %v", pool.Name, pool.Invalid)
+		if e.HideNodeDetails {
+			facts = fmt.Sprintf("pool %s is invalid and admits nothing new; its status says why", pool.Name)
+		}
+		causes = append(causes, Cause{Code: PoolInvalid, Facts: facts, Fix: "have an operator correct the GPUPool " + pool.Name, subject: facts})
+	}
+	if r.hindrance.has(ledger.LaneExcluded) {
+		var admitted []string
+		for _, lane := range pool.Lanes {
+			admitted = append(admitted, lane.Name)
+		}
+		facts := fmt.Sprintf("pool %s admits only lane %s; the pod is in lane %s", pool.Name, list(admitted, "and"), e.Lane)
+		causes = append(causes, Cause{
+			Code:    LaneNotAllowed,
+			Facts:   facts,
+			Fix:     fmt.Sprintf("have an operator add %s to the pool's spec.lanes, or correct the label %s", e.Lane, v1alpha1.LabelLane),
+			subject: facts,
+		})
+	}
+	if r.hindrance.has(ledger.LaneLimit) {
+		lane, _ := pool.Lane(e.Lane)
+		causes = append(causes, limitCause(LaneLimitReached, "lane "+e.Lane, "its limit in pool "+pool.Name,
+			pool.UsedBy(e.Lane), lane.Limit, fmt.Sprintf("%d %s", units, counted), units))
+	}
+	if r.hindrance.has(ledger.NamespaceLimit) {
+		quota, _ := pool.ExceededQuota(e.Pod.Namespace, e.Lane, units)
+		owner := "namespace " + e.Pod.Namespace
+		if quota.Lane != "" {
+			owner += " in lane " + quota.Lane
+		}
+		causes = append(causes, limitCause(NamespaceLimitReached, owner, fmt.Sprintf("its quota %q in pool %s", quota.Name, pool.Name),
+			pool.UsedUnder(quota, e.Pod.Namespace), quota.Limit, fmt.Sprintf("%d %s", units, counted), units))
+	}
+	if r.hindrance.has(ledger.WarmBuffer) {
+		buffer := e.HarmedBuffer(r.node)
+		causes = append(causes, Cause{
+			Code: WarmBufferProtected,
+			Facts: fmt.Sprintf("the room on %s is kept warm for lane %s, by buffer %q of pool %s (%s of %s)",
+				e.where(r), buffer.Lane, buffer.Name, pool.Name, plural(buffer.Replicas, "slot"), plural(buffer.GPUs, "GPU")),
+			Fix:     "wait for other pods in the pool to finish, or have an operator add nodes or shrink the buffer",
+			Passing: true,
+			subject: fmt.Sprint(pool.Name, " ", buffer.Name, " ", buffer.Replicas),
+		})
+	}
+	return causes
+}
+
+func limitCause(code Code, owner, limitName string, used, limit int64, wanted string, units int64) Cause {
+	cause := Cause{
+		Code:    code,
+		Facts:   fmt.Sprintf("%s holds %d of the %d that %s allows, and the pod wants %s", owner, used, limit, limitName, wanted),
+		Fix:     "have an operator raise the limit to " + fmt.Sprint(used+units),
+		subject: fmt.Sprint(owner, limitName, limit),
+	}
+	if units <= limit {
+		cause.Fix, cause.Passing = "wait for its pods to finish, or "+cause.Fix, true
+	}
+	return cause
+}

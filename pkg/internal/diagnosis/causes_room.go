@@ -1,0 +1,186 @@
+package diagnosis
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
+)
+
+func (e *examiner) roomCauses(ctx context.Context, r *route) []Cause {
+	if !r.hindrance.has(ledger.NoRoom) {
+		return nil
+	}
+	if cause, deadlocked := e.rolloutDeadlock(ctx, r); deadlocked {
+		return []Cause{cause}
+	}
+	if r.hindrance.has(ledger.GPUsTaken) {
+		return []Cause{e.gpusTaken(r)}
+	}
+	return []Cause{e.hostTaken(r)}
+}
+
+func (e *examiner) gpusTaken(r *route) Cause {
+	short := e.Demand.GPUs[0]
+	for _, amount := range e.Demand.GPUs {
+		if r.node.FreeUnits(amount.Resource) < amount.Units {
+			short = amount
+		}
+	}
+	offer, _ := r.node.Inventory.Offer(short.Resource)
+	free := r.node.FreeUnits(short.Resource)
+	holders := e.describeHolders(r.node, func(d *gpu.Demand) int64 { return d.Units(short.Resource) })
+
+	var scattered, nodes int64
+	for _, node := range r.nodes {
+		if units := node.FreeUnits(short.Resource); units > 0 {
+			scattered, nodes = scattered+units, nodes+1
+		}
+	}
+	if scattered >= short.Units {
+		return Cause{
+			Code: Fragmented,
+			Facts: fmt.Sprintf("%d %s are free over %d nodes, but the pod wants %d on one; the most is %d, on %s, where the rest are held by %s",
+				scattered, short.Resource, nodes, short.Units, free, e.name(r.node), holders),
+			Fix:     fmt.Sprintf("move or finish pods that hold %s on %s", plural(short.Units-free, "GPU"), e.name(r.node)),
+			Passing: true,
+			subject: string(short.Resource),
+		}
+	}
+	facts := fmt.Sprintf("%s has %d of its %d %s held by %s", e.where(r), offer.Units-free, offer.Units, short.Resource, holders)
+	if short.Units > 1 {
+		facts += fmt.Sprintf(", and the pod wants %d", short.Units)
+	}
+	if unhealthy := offer.Capacity - offer.Units; unhealthy > 0 {
+		facts += fmt.Sprintf(" (%d more there unhealthy)", unhealthy)
+	}
+	return Cause{Code: GPUsBusy, Facts: facts, Fix: "wait for those pods to finish, stop one, or add a node", Passing: true, subject: string(short.Resource)}
+}
+
+// shortage is a resource, other than GPUs, of which a node has too little free.
+// Amounts are in thousandths.
+type shortage struct {
+	name         v1.ResourceName
+	free, wanted int64
+}
+
+func (e *examiner) shortages(node *ledger.Node) (short []shortage) {
+	free := node.Free()
+	for _, s := range []shortage{
+		{v1.ResourceCPU, max(0, free.MilliCPU), e.Demand.MilliCPU},
+		{v1.ResourceMemory, max(0, free.Memory) * 1000, e.Demand.Memory * 1000},
+		{v1.ResourcePods, max(0, free.Pods) * 1000, 1000},
+	} {
+		if s.free < s.wanted {
+			short = append(short, s)
+		}
+	}
+	return short
+}
+
+// hostShortfall is the part of its request that the pod would have to give up.
+func (e *examiner) hostShortfall(node *ledger.Node) (part float64) {
+	for _, s := range e.shortages(node) {
+		part += 1 - float64(s.free)/float64(s.wanted)
+	}
+	return part
+}
+
+func (e *examiner) hostTaken(r *route) Cause {
+	short := e.shortages(r.node)
+	var has, toFree, lower []string
+	// A pod that would have to give up more than half is another pod.
+	trimmable := true
+	for _, s := range short {
+		trimmable = trimmable && s.free >= s.wanted/2 && s.name != v1.ResourcePods
+		if s.name == v1.ResourcePods {
+			has, toFree = append(has, fmt.Sprintf("no room under its limit of %d pods", r.node.Allocatable.Pods)), append(toFree, "a pod's place")
+			continue
+		}
+		free := quantityOf(s.name, s.free)
+		has = append(has, fmt.Sprintf("only %s of the %s %s wanted", free, quantityOf(s.name, s.wanted), s.name))
+		toFree = append(toFree, fmt.Sprintf("%s %s", quantityOf(s.name, s.wanted-free.MilliValue()), s.name))
+		lower = append(lower, fmt.Sprintf("%s %s", free, s.name))
+	}
+	holders := e.describeHolders(r.node, func(d *gpu.Demand) int64 {
+		return map[v1.ResourceName]int64{v1.ResourceCPU: d.MilliCPU, v1.ResourceMemory: d.Memory, v1.ResourcePods: 1}[short[0].name]
+	})
+	cause := Cause{
+		Code:    Other,
+		Facts:   fmt.Sprintf("%s has %s; the rest is held by %s", e.where(r), list(has, "and"), holders),
+		Fix:     fmt.Sprintf("free %s on %s", list(toFree, "and"), e.name(r.node)),
+		Passing: true,
+		subject: string(short[0].name),
+	}
+	if e.WantsGPUs() && !r.hindrance.has(ledger.NotOffered|ledger.Unhealthy) {
+		cause.Code = GPUsStranded
+		cause.Facts = fmt.Sprintf("%s has %d %s free, but %s; the rest is held by %s",
+			e.where(r), r.node.FreeUnits(e.resource()), e.resource(), list(has, "and"), holders)
+	}
+	if trimmable {
+		cause.Fix += ", or lower the pod's request to " + list(lower, "and")
+		cause.Edit = func(pod *v1.Pod) {
+			for _, s := range short {
+				lowerRequest(pod, s.name, s.wanted-s.free)
+			}
+		}
+	}
+	return cause
+}
+
+// describeHolders says who holds most of something on a node: lanes, and the
+// pods that the reader may know of.
+func (e *examiner) describeHolders(node *ledger.Node, held func(*gpu.Demand) int64) string {
+	var holders []*ledger.Holder
+	byLane := map[string]int64{}
+	for holder := range node.Holders {
+		if amount := held(&holder.Demand); amount > 0 {
+			holders = append(holders, holder)
+			byLane[e.Ledger.LaneOf(holder)] += amount
+		}
+	}
+	if len(holders) == 0 {
+		return "nobody"
+	}
+	slices.SortFunc(holders, func(a, b *ledger.Holder) int {
+		return cmp.Or(compareTrueFirst(crashLooping(a.Pod), crashLooping(b.Pod)), cmp.Compare(held(&b.Demand), held(&a.Demand)),
+			cmp.Compare(a.Pod.Namespace, b.Pod.Namespace), cmp.Compare(a.Pod.Name, b.Pod.Name))
+	})
+	const mostNamed = 2
+	var pods []string
+	for _, holder := range holders {
+		if name, visible := e.podName(holder.Pod); visible && len(pods) < mostNamed {
+			pods = append(pods, name+podCondition(holder.Pod))
+		}
+	}
+	switch others := int64(len(holders) - len(pods)); {
+	case len(pods) == 0:
+		pods = []string{plural(others, "pod") + " of another namespace"}
+	case others > 0:
+		pods = append(pods, plural(others, "other pod"))
+	}
+	return fmt.Sprintf("lane %s (%s)", list(slices.Sorted(maps.Keys(byLane)), "and"), list(pods, "and"))
+}
+
+func (e *examiner) podName(pod *v1.Pod) (name string, visible bool) {
+	if pod.Namespace == e.Pod.Namespace {
+		return pod.Name, true
+	}
+	return pod.Namespace + "/" + pod.Name, e.NameAllPods
+}
+
+func podCondition(pod *v1.Pod) string {
+	switch {
+	case pod.DeletionTimestamp != nil:
+		return ", terminating"
+	case crashLooping(pod):
+		return ", in CrashLoopBackOff"
+	}
+	return ""
+}

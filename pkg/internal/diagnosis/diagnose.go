@@ -1,0 +1,154 @@
+package diagnosis
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
+	"github.com/gpulane/gpulane/pkg/internal/tracker"
+	"github.com/gpulane/gpulane/pkg/internal/waitlist"
+)
+
+// enoughCauses is where routes that are no closer than those told stop being added.
+const enoughCauses = 3
+
+// Options say what a reader may be told.
+type Options struct {
+	// HideNodeDetails leaves out node names, labels and taints.
+	HideNodeDetails bool
+	// NameAllPods names pods of other namespaces too.
+	NameAllPods bool
+}
+
+// Attempt is a scheduling attempt that has just failed. The snapshot and the
+// ledger must not have changed since.
+type Attempt struct {
+	Handle fwk.Handle
+	State  fwk.CycleState
+	Cycle  *tracker.Cycle
+	// Refusal is the status of an upstream PreFilter that rejected the pod, if any.
+	Refusal *fwk.Status
+	// Statuses are those of the nodes that were filtered.
+	Statuses *framework.NodeToStatus
+	// OwnFilters are the names of gpulane's plugins.
+	OwnFilters []string
+	Now        time.Time
+}
+
+// examiner diagnoses one attempt.
+type examiner struct {
+	*tracker.Cycle
+	Options
+	attempt  *Attempt
+	selector *selectorReader
+	// taintKinds spares reading the same taint on every node.
+	taintKinds map[v1.Taint]ledger.Obstacles
+	report     Report
+}
+
+// Diagnose explains a failed attempt.
+func Diagnose(ctx context.Context, attempt *Attempt, options Options) *Report {
+	e := &examiner{Cycle: attempt.Cycle, Options: options, attempt: attempt, taintKinds: map[v1.Taint]ledger.Obstacles{}}
+	e.selector = newSelectorReader(e.Ledger.Catalogue(), e.Pod)
+
+	ownCauses := e.podCauses()
+	for _, cause := range ownCauses {
+		e.report.add(EveryRoute, cause)
+	}
+	var routes []*route
+	if e.Claims.GPU == nil {
+		routes = e.closestRoutes(ctx)
+	}
+	if e.Standing != tracker.LaneOpen || len(e.Invalid) > 0 || e.Claims.GPU != nil {
+		e.report.Held, e.report.Blockers = true, waitlist.Blockers{}
+	} else {
+		e.report.Held = heldOnEvery(routes)
+	}
+
+	open := e.tell(ctx, routes)
+	if len(routes) == 0 && len(ownCauses) == 0 {
+		e.report.add(1, e.noNodes())
+	}
+	if !e.report.Held && e.scaleUp(routes) {
+		open = true
+	}
+	if len(e.report.Causes) == 0 {
+		e.report.add(EveryRoute, Cause{Code: Other, Facts: "the cluster changed while the pod was being scheduled", Fix: "wait for the next attempt", Passing: true})
+	}
+	e.report.Passing = (open || len(routes) == 0 && len(ownCauses) > 0) && allPassing(ownCauses)
+	return &e.report
+}
+
+// tell adds the causes of the routes worth telling, and reports whether any
+// route may clear by itself.
+func (e *examiner) tell(ctx context.Context, routes []*route) (open bool) {
+	var idle []*ledger.Node
+	var seen []hindrance
+	for i, r := range routes {
+		causes := e.causesOf(ctx, r)
+		passing := allPassing(causes)
+		news := r.hindrance.count() == routes[0].hindrance.count() && !slices.Contains(seen, r.hindrance) || passing && !open
+		if len(e.report.Causes)+len(causes) > enoughCauses && i > 0 && !news {
+			continue
+		}
+		seen, open = append(seen, r.hindrance), open || passing
+		for _, cause := range causes {
+			e.report.add(i+1, cause)
+		}
+		if !r.hindrance.has(ledger.Misfit|ledger.GPUsTaken) && len(causes) > 0 {
+			idle = append(idle, r.nodes...)
+		}
+	}
+	e.noteIdle(idle)
+	return open
+}
+
+// noteIdle names the puzzle that the causes then explain.
+func (e *examiner) noteIdle(nodes []*ledger.Node) {
+	if !e.WantsGPUs() || len(nodes) == 0 {
+		return
+	}
+	var units int64
+	model := nodes[0].Inventory.Device.Model
+	for _, node := range nodes {
+		units += node.FreeUnits(e.resource())
+		if node.Inventory.Device.Model != model {
+			model = ""
+		}
+	}
+	if model != "" {
+		model += " "
+	}
+	if units == 1 {
+		e.report.Notes = append(e.report.Notes, fmt.Sprintf("1 %sGPU is idle, but this pod cannot use it.", model))
+	} else {
+		e.report.Notes = append(e.report.Notes, fmt.Sprintf("%d %sGPUs are idle, but this pod cannot use them.", units, model))
+	}
+}
+
+// causesOf describes a route by its closest node, most useful cause first.
+func (e *examiner) causesOf(ctx context.Context, r *route) []Cause {
+	return slices.Concat(e.deviceCauses(r), e.policyCauses(r), e.placementCauses(r), e.upstreamCauses(r), e.roomCauses(ctx, r))
+}
+
+// heldOnEvery reports whether policy bars every route that a new node could share.
+func heldOnEvery(routes []*route) bool {
+	const barred = ledger.Excluded | ledger.OverLimit
+	usable := slices.DeleteFunc(slices.Clone(routes), func(r *route) bool {
+		return r.hindrance.has(ledger.Unsuitable | ledger.TooLarge | ledger.NotSelected | ledger.Tainted)
+	})
+	if len(usable) == 0 {
+		usable = routes
+	}
+	return len(usable) > 0 && !slices.ContainsFunc(usable, func(r *route) bool { return !r.hindrance.has(barred) })
+}
+
+func allPassing(causes []Cause) bool {
+	return !slices.ContainsFunc(causes, func(c Cause) bool { return !c.Passing })
+}

@@ -1,0 +1,149 @@
+package diagnosis
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/gpulane/gpulane/pkg/internal/waitlist"
+)
+
+const (
+	// ReasonHeldByPolicy replaces Unschedulable on a pod that no new node would help.
+	ReasonHeldByPolicy = "HeldByPolicy"
+
+	// EventLimit is the most bytes that the API server takes in an event's note.
+	EventLimit = 1024
+	// ConditionLimit keeps a pod with many bad annotations from growing without bound.
+	ConditionLimit = 8192
+)
+
+// EveryRoute is the route of a cause that holds on every node.
+const EveryRoute = 0
+
+// Cause is one thing that keeps a pod waiting.
+type Cause struct {
+	Code Code
+	// Facts and Fix are clauses, without a full stop.
+	Facts, Fix string
+	// Passing is set if the cause may clear by itself.
+	Passing bool
+	// Edit, if set, makes the fix, which is a change to the pod.
+	Edit func(*v1.Pod)
+	// Routes number the groups of nodes that the cause blocks. Clearing every
+	// cause of one route lets the pod run.
+	Routes []int
+
+	// subject is what the cause is about, without the counts and node names that
+	// come and go.
+	subject string
+}
+
+func (c *Cause) String() string { return fmt.Sprintf("[%s] %s. Fix: %s.", c.Code, c.Facts, c.Fix) }
+
+// Report is the diagnosis of one pod.
+type Report struct {
+	// Causes are in order of use to the reader.
+	Causes []Cause
+	// Passing is set if the pod may be placed with no change by anyone.
+	Passing bool
+	// Held is set if policy or an invalid request holds the pod, so that adding
+	// a node would not help.
+	Held bool
+	// Notes are sentences that follow the verdict.
+	Notes []string
+	// Blockers say which changes are worth a retry.
+	Blockers waitlist.Blockers
+}
+
+// Reason is that of the pod's PodScheduled condition.
+func (r *Report) Reason() string {
+	if r.Held {
+		return ReasonHeldByPolicy
+	}
+	return v1.PodReasonUnschedulable
+}
+
+// Verdict is the sentences that lead a message.
+func (r *Report) Verdict() string {
+	verdict := "Needs a change."
+	if r.Passing {
+		verdict = "May clear by itself."
+	}
+	return strings.Join(append([]string{verdict}, r.Notes...), " ")
+}
+
+// Message is the verdict and as many causes as fit in limit bytes.
+func (r *Report) Message(limit int) string {
+	message := r.Verdict()
+	for i := range r.Causes {
+		longer, rest := message+" "+r.Causes[i].String(), more(len(r.Causes)-i-1)
+		if len(longer)+len(rest) <= limit {
+			message = longer
+			continue
+		}
+		if i > 0 {
+			return message + more(len(r.Causes)-i)
+		}
+		return cut(longer, limit-len(rest)) + rest
+	}
+	return message
+}
+
+// Substance changes only if the message would tell the reader something new.
+func (r *Report) Substance() string {
+	return r.digest(func(*Cause) bool { return true })
+}
+
+// Gist is the substance without the causes that other pods' coming and going
+// turns into one another.
+func (r *Report) Gist() string {
+	return r.digest(func(c *Cause) bool {
+		return !slices.Contains([]Code{GPUsBusy, Fragmented, GPUsStranded, WarmBufferProtected}, c.Code)
+	})
+}
+
+func (r *Report) digest(include func(*Cause) bool) string {
+	parts := []string{fmt.Sprint(r.Held, r.Passing)}
+	for i := range r.Causes {
+		if cause := &r.Causes[i]; include(cause) {
+			parts = append(parts, string(cause.Code)+" "+cause.subject)
+		}
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, "\n")
+}
+
+// add records a cause for a route, unless it has been told already.
+func (r *Report) add(route int, cause Cause) {
+	for i := range r.Causes {
+		if told := &r.Causes[i]; told.Code == cause.Code && told.subject == cause.subject {
+			told.Routes = append(told.Routes, route)
+			return
+		}
+	}
+	cause.Routes = []int{route}
+	r.Causes = append(r.Causes, cause)
+}
+
+func more(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" +%d more", n)
+}
+
+func cut(text string, limit int) string {
+	const ellipsis = "..."
+	if len(text) <= limit {
+		return text
+	}
+	end := max(0, limit-len(ellipsis))
+	for end > 0 && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end] + ellipsis
+}

@@ -1,0 +1,143 @@
+package diagnosis
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
+)
+
+// route is a group of nodes that are blocked alike, so that one set of fixes
+// would open them all. Its finding is that of the closest.
+type route struct {
+	finding
+	nodes []*ledger.Node
+}
+
+type routeKey struct {
+	hindrance                  hindrance
+	mismatch                   gpu.Mismatch
+	device                     gpu.Device
+	pool                       *ledger.Pool
+	taints, selector, upstream string
+	offers                     int
+}
+
+// closestRoutes returns the routes that need the fewest fixes, best first.
+func (e *examiner) closestRoutes(ctx context.Context) []*route {
+	findings := e.survey(ctx)
+	worthwhile := minimal(findings)
+
+	var routes []*route
+	byKey := map[routeKey]*route{}
+	for _, f := range findings {
+		if !slices.Contains(worthwhile, f.hindrance) {
+			continue
+		}
+		key := e.keyOf(&f)
+		r := byKey[key]
+		if r == nil {
+			r = &route{finding: f}
+			routes, byKey[key] = append(routes, r), r
+		}
+		if r.nodes = append(r.nodes, f.node); e.closer(&f, &r.finding) < 0 {
+			r.finding = f
+		}
+	}
+	slices.SortFunc(routes, func(a, b *route) int {
+		return cmp.Or(
+			cmp.Compare(a.hindrance.count(), b.hindrance.count()),
+			cmp.Compare(usefulness(a.hindrance), usefulness(b.hindrance)),
+			compareTrueFirst(a.selector.isNear(), b.selector.isNear()),
+			cmp.Compare(len(b.nodes), len(a.nodes)),
+			e.closer(&a.finding, &b.finding),
+		)
+	})
+	return routes
+}
+
+// minimal returns the hindrances that don't merely add to another.
+func minimal(findings []finding) []hindrance {
+	var all []hindrance
+	for i := range findings {
+		if h := findings[i].hindrance; !slices.Contains(all, h) {
+			all = append(all, h)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(h hindrance) bool {
+		return slices.ContainsFunc(all, func(lesser hindrance) bool { return lesser != h && lesser&h == lesser })
+	})
+}
+
+func (e *examiner) keyOf(f *finding) routeKey {
+	key := routeKey{hindrance: f.hindrance, mismatch: f.mismatch}
+	if f.hindrance.has(ledger.Unsuitable) {
+		key.device = f.node.Inventory.Device
+	}
+	if f.hindrance.has(ledger.NotOffered) {
+		key.offers = min(1, len(f.node.Inventory.Offers))
+		key.device.Vendor = f.node.Inventory.Device.Vendor
+	}
+	if f.hindrance.has(ledger.Excluded | ledger.OverLimit | ledger.WarmBuffer) {
+		key.pool = f.node.Pool()
+	}
+	if f.hindrance.has(ledger.Tainted | outOfService) {
+		key.taints = taintKeys(e.Placement.Untolerated(f.node.Object))
+	}
+	if f.selector != nil {
+		key.selector = f.selector.subject
+	}
+	for _, status := range f.upstream {
+		key.upstream += status.Message()
+	}
+	return key
+}
+
+// closer prefers the largest node if the pod is too large, else the emptiest.
+func (e *examiner) closer(a, b *finding) int {
+	name := e.resource()
+	if a.hindrance.has(ledger.TooLarge) {
+		first, _ := a.node.Inventory.Offer(name)
+		second, _ := b.node.Inventory.Offer(name)
+		if c := cmp.Or(cmp.Compare(second.Units, first.Units), cmp.Compare(b.node.Allocatable.MilliCPU, a.node.Allocatable.MilliCPU),
+			cmp.Compare(b.node.Allocatable.Memory, a.node.Allocatable.Memory)); c != 0 {
+			return c
+		}
+	}
+	if a.hindrance.has(ledger.GPUsTaken) {
+		if c := cmp.Compare(b.node.FreeUnits(name), a.node.FreeUnits(name)); c != 0 {
+			return c
+		}
+	}
+	if a.hindrance.has(ledger.HostTaken) {
+		if c := cmp.Compare(e.hostShortfall(a.node), e.hostShortfall(b.node)); c != 0 {
+			return c
+		}
+	}
+	return strings.Compare(a.node.Name, b.node.Name)
+}
+
+// usefulness puts first what explains an idle GPU; that others are busy surprises nobody.
+func usefulness(h hindrance) int {
+	return slices.IndexFunc([]ledger.Obstacles{
+		ledger.OverLimit | ledger.WarmBuffer | ledger.PoolInvalid,
+		ledger.HostTaken,
+		ledger.TooLarge | ledger.NotOffered | ledger.Unhealthy,
+		ledger.NotSelected | ledger.Tainted | upstreamRejects,
+		ledger.Unsuitable | ledger.LaneExcluded | outOfService,
+		ledger.GPUsTaken,
+	}, h.has)
+}
+
+func compareTrueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}

@@ -1,0 +1,113 @@
+package diagnosis
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
+)
+
+// scaleUp says whether a node that an autoscaler can add would help, and if the
+// likeliest would not, why.
+func (e *examiner) scaleUp(routes []*route) (helps bool) {
+	// An autoscaler adds nothing for a pod that, as it sees it, fits already.
+	if !e.WantsGPUs() || slices.ContainsFunc(routes, func(r *route) bool { return ledger.Obstacles(r.hindrance)&^ledger.WarmBuffer == 0 }) {
+		return false
+	}
+	var closest []Cause
+	var closestGroup string
+	for _, pool := range e.Ledger.Pools() {
+		nearby := len(routes) == 0 || routes[0].distance >= otherKind || slices.ContainsFunc(routes, func(r *route) bool { return r.node.Pool() == pool })
+		for i := range pool.Templates {
+			causes, relevant := e.judgeTemplate(pool, &pool.Templates[i], nearby)
+			if !relevant {
+				continue
+			}
+			group := fmt.Sprintf("node group %s of pool %s", pool.Templates[i].Name, pool.Name)
+			if e.HideNodeDetails {
+				group = "pool " + pool.Name
+			}
+			if len(causes) == 0 {
+				e.report.Notes = append(e.report.Notes, "A new node in "+group+" would fit this pod.")
+				return true
+			}
+			if closest == nil || len(causes) < len(closest) {
+				closest, closestGroup = causes, group
+			}
+		}
+	}
+	if closest != nil {
+		e.report.add(len(routes)+2, scaleUpMismatch(closestGroup, closest))
+	}
+	return false
+}
+
+// judgeTemplate returns what would keep the pod off a new node. A group that is
+// neither nearby nor nearly selected is for other pods, and not relevant.
+func (e *examiner) judgeTemplate(pool *ledger.Pool, template *v1alpha1.NodeTemplate, nearby bool) (causes []Cause, relevant bool) {
+	const where = "it"
+	node := &v1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: template.Name, Labels: template.Labels},
+		Spec:       v1.NodeSpec{Taints: template.Taints},
+		Status:     v1.NodeStatus{Capacity: template.Allocatable, Allocatable: template.Allocatable},
+	}
+	inventory := e.Ledger.Catalogue().ReadNode(node)
+	offer, offered := inventory.Offer(e.resource())
+	if !offered {
+		vendor, _ := e.Ledger.Catalogue().VendorOf(e.resource())
+		if len(inventory.Offers) > 0 || inventory.Device.Vendor != vendor && (inventory.HasGPUs() || !nearby) {
+			return nil, false
+		}
+		offer.Device = inventory.Device
+	}
+	if pool.Judge(e.Request, e.Demand.Units(e.resource())) != 0 {
+		return nil, false
+	}
+
+	relevant = true
+	// A real node gets more labels than its template, from its driver.
+	if mismatch := e.Needs.Check(offer.Device) &^ gpu.AnyUnknown; mismatch != 0 {
+		causes, relevant = e.deviceMismatches(where, offer.Device, mismatch), nearby
+	}
+	if !e.Placement.Selects(node) {
+		miss := e.selector.read(node, inventory.Device.Model)
+		cause := e.selectorCause(where, miss)
+		cause.Fix = strings.Replace(cause.Fix, "relabel the node", "relabel the node group", 1)
+		causes, relevant = append(causes, cause), relevant && (nearby || miss.nearly)
+	}
+	if taints := slices.DeleteFunc(e.Placement.Untolerated(node), marksOutOfService); len(taints) > 0 {
+		causes = append(causes, e.taintCause(where, taints))
+	}
+	return append(causes, e.templateShortages(template.Allocatable)...), relevant
+}
+
+func (e *examiner) templateShortages(allocatable v1.ResourceList) (causes []Cause) {
+	for _, s := range []shortage{
+		{name: e.resource(), wanted: e.Demand.Units(e.resource()) * 1000},
+		{name: v1.ResourceCPU, wanted: e.Demand.MilliCPU},
+		{name: v1.ResourceMemory, wanted: e.Demand.Memory * 1000},
+	} {
+		if has, stated := allocatable[s.name]; stated && has.MilliValue() < s.wanted {
+			causes = append(causes, Cause{
+				Facts: fmt.Sprintf("it has %s %s; the pod wants %s", &has, s.name, quantityOf(s.name, s.wanted)),
+				Fix:   "give the node group larger nodes",
+			})
+		}
+	}
+	return causes
+}
+
+func scaleUpMismatch(group string, causes []Cause) Cause {
+	var facts, fixes []string
+	for _, cause := range causes {
+		facts, fixes = append(facts, cause.Facts), append(fixes, cause.Fix)
+	}
+	summary := fmt.Sprintf("a new node in %s would not help: %s", group, strings.Join(facts, ", and "))
+	return Cause{Code: ScaleUpMismatch, Facts: summary, Fix: strings.Join(fixes, "; "), subject: summary}
+}

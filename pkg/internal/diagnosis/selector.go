@@ -1,0 +1,232 @@
+package diagnosis
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
+	"github.com/gpulane/gpulane/pkg/internal/placement"
+	"github.com/gpulane/gpulane/pkg/internal/typo"
+)
+
+// inNodeSelector is the term of a requirement that comes from spec.nodeSelector.
+const inNodeSelector = -1
+
+// requirement is one label of a node selector, or one expression of a required affinity.
+type requirement struct {
+	v1.NodeSelectorRequirement
+	term    int
+	onName  bool
+	matcher *nodeaffinity.LazyErrorNodeSelector
+}
+
+func (r *requirement) String() string {
+	if r.Operator == v1.NodeSelectorOpIn && len(r.Values) == 1 {
+		return r.Key + "=" + r.Values[0]
+	}
+	return strings.TrimSpace(fmt.Sprintf("%s %s %s", r.Key, r.Operator, list(r.Values, "or")))
+}
+
+// unmet is a requirement that a node fails, and what the node has instead.
+type unmet struct {
+	*requirement
+	// key is the node's label that the requirement means: its own key, a near
+	// miss of it, or nothing.
+	key, value string
+	nearly     bool
+}
+
+// selectorMiss is how a node fails a pod's selector and affinity.
+type selectorMiss struct {
+	unmet []unmet
+	// nearly is set if every miss looks like a slip, not a choice.
+	nearly  bool
+	subject string
+}
+
+func (m *selectorMiss) isNear() bool { return m != nil && m.nearly }
+
+// selectorReader takes a pod's selector apart. Upstream's matcher judges each part.
+type selectorReader struct {
+	catalogue *gpu.Catalogue
+	labels    []*requirement
+	terms     [][]*requirement
+	// keys are the labels on whose values a miss depends.
+	keys   []string
+	byName bool
+	misses map[string]*selectorMiss
+}
+
+func newSelectorReader(catalogue *gpu.Catalogue, pod *v1.Pod) *selectorReader {
+	s := &selectorReader{catalogue: catalogue, misses: map[string]*selectorMiss{}}
+	for _, key := range slices.Sorted(maps.Keys(pod.Spec.NodeSelector)) {
+		expression := v1.NodeSelectorRequirement{Key: key, Operator: v1.NodeSelectorOpIn, Values: []string{pod.Spec.NodeSelector[key]}}
+		s.labels = append(s.labels, s.newRequirement(expression, inNodeSelector, false))
+	}
+	if required := placement.RequiredAffinity(pod); required != nil {
+		for i, term := range required.NodeSelectorTerms {
+			var parts []*requirement
+			for _, expression := range term.MatchExpressions {
+				parts = append(parts, s.newRequirement(expression, i, false))
+			}
+			for _, expression := range term.MatchFields {
+				parts = append(parts, s.newRequirement(expression, i, true))
+			}
+			// An empty term matches nothing, and so has nothing to correct.
+			if len(parts) > 0 {
+				s.terms = append(s.terms, parts)
+			}
+		}
+	}
+	return s
+}
+
+func (s *selectorReader) newRequirement(expression v1.NodeSelectorRequirement, term int, onName bool) *requirement {
+	alone := v1.NodeSelectorTerm{MatchExpressions: []v1.NodeSelectorRequirement{expression}}
+	if onName {
+		alone, s.byName = v1.NodeSelectorTerm{MatchFields: alone.MatchExpressions}, true
+	} else {
+		s.keys = append(s.keys, expression.Key)
+	}
+	return &requirement{expression, term, onName, nodeaffinity.NewLazyErrorNodeSelector(&v1.NodeSelector{NodeSelectorTerms: []v1.NodeSelectorTerm{alone}})}
+}
+
+// read returns how a node fails, by the affinity term that it comes closest to.
+// Nodes of one model with the same values share the answer.
+func (s *selectorReader) read(node *v1.Node, model string) *selectorMiss {
+	if miss := s.misses[s.signature(node, model)]; miss != nil {
+		return miss
+	}
+	var closest []unmet
+	for i, term := range s.terms {
+		if failed := s.failures(node, term); i == 0 || farness(failed) < farness(closest) {
+			closest = failed
+		}
+	}
+	miss := &selectorMiss{unmet: append(s.failures(node, s.labels), closest...), nearly: true}
+	for i := range miss.unmet {
+		miss.nearly = miss.nearly && miss.unmet[i].nearly
+		miss.subject += miss.unmet[i].facts() + "\n"
+	}
+	s.misses[s.signature(node, model)] = miss
+	return miss
+}
+
+func farness(failed []unmet) (total int) {
+	for i := range failed {
+		if total += 2; failed[i].nearly {
+			total--
+		}
+	}
+	return total
+}
+
+func (s *selectorReader) signature(node *v1.Node, model string) string {
+	signature := append(make([]byte, 0, 128), model...)
+	if s.byName {
+		signature = append(signature, node.Name...)
+	}
+	for _, key := range s.keys {
+		signature = append(signature, ',')
+		if value, labelled := node.Labels[key]; labelled {
+			signature = append(append(signature, '='), value...)
+		}
+	}
+	return string(signature)
+}
+
+func (s *selectorReader) failures(node *v1.Node, requirements []*requirement) (failed []unmet) {
+	for _, r := range requirements {
+		if matches, _ := r.matcher.Match(node); matches {
+			continue
+		}
+		u := unmet{requirement: r}
+		if value, labelled := node.Labels[r.Key]; r.onName {
+			u.key, u.value = r.Key, node.Name
+		} else if labelled {
+			u.key, u.value, u.nearly = r.Key, value, s.nearValue(r, value)
+		} else if u.key = s.nearKey(r, node); u.key != "" {
+			u.value = node.Labels[u.key]
+			u.nearly = r.Operator == v1.NodeSelectorOpExists || s.nearValue(r, u.value)
+			if !slices.Contains(s.keys, u.key) {
+				s.keys = append(s.keys, u.key)
+			}
+		}
+		failed = append(failed, u)
+	}
+	return failed
+}
+
+// nearValue doesn't go by edit distance: a100 and h100 are different wishes.
+func (s *selectorReader) nearValue(r *requirement, actual string) bool {
+	if r.Operator != v1.NodeSelectorOpIn {
+		return false
+	}
+	have := words(actual)
+	return slices.ContainsFunc(r.Values, func(wanted string) bool {
+		want := words(wanted)
+		return strings.Join(want, "") == strings.Join(have, "") || isSubset(want, have) || isSubset(have, want) || s.sameModel(wanted, actual)
+	})
+}
+
+func (s *selectorReader) sameModel(a, b string) bool {
+	first, ok := s.catalogue.ModelIn(a)
+	second, _ := s.catalogue.ModelIn(b)
+	return ok && first == second
+}
+
+func isSubset(some, all []string) bool {
+	return len(some) > 0 && !slices.ContainsFunc(some, func(word string) bool { return !slices.Contains(all, word) })
+}
+
+// nearKey finds a misspelling of the key, or else another label that names the wanted model.
+func (s *selectorReader) nearKey(r *requirement, node *v1.Node) string {
+	keys := slices.Sorted(maps.Keys(node.Labels))
+	if key, ok := typo.Closest(r.Key, keys); ok {
+		return key
+	}
+	if r.Operator != v1.NodeSelectorOpIn {
+		return ""
+	}
+	for _, key := range keys {
+		value := node.Labels[key]
+		sameName := key[strings.LastIndexByte(key, '/')+1:] == r.Key[strings.LastIndexByte(r.Key, '/')+1:]
+		sameModel := key != v1.LabelHostname && slices.ContainsFunc(r.Values, func(wanted string) bool { return s.sameModel(wanted, value) })
+		if sameName && s.nearValue(r, value) || sameModel {
+			return key
+		}
+	}
+	return ""
+}
+
+func (u *unmet) facts() string {
+	switch {
+	case u.onName:
+		return "is not the node that the pod names, " + list(u.Values, "or")
+	case u.key == "":
+		return fmt.Sprintf("has no label %s; the pod wants %s", u.Key, u)
+	case u.key != u.Key:
+		return fmt.Sprintf("has no label %s, but has %s=%s; the pod wants %s", u.Key, u.key, u.value, u)
+	case u.Operator == v1.NodeSelectorOpIn:
+		return fmt.Sprintf("has %s=%s; the pod wants %s", u.key, u.value, list(u.Values, "or"))
+	}
+	return fmt.Sprintf("has %s=%s; the pod wants %s", u.key, u.value, u)
+}
+
+// replaceable reports whether the fix is to select the node's label, rather than
+// to drop the requirement.
+func (u *unmet) replaceable() bool {
+	return !u.onName && u.key != "" && (u.Operator == v1.NodeSelectorOpIn || u.Operator == v1.NodeSelectorOpExists)
+}
+
+func (u *unmet) fix() string {
+	if u.replaceable() {
+		return "select " + u.key + "=" + u.value
+	}
+	return "drop the requirement on " + u.Key
+}

@@ -1,0 +1,201 @@
+package diagnosis
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	resourcehelper "k8s.io/component-helpers/resource"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/gpulane/gpulane/pkg/internal/typo"
+)
+
+// mirroredFilters are upstream's filters whose answer the ledger gives too.
+var mirroredFilters = []string{names.NodeAffinity, names.TaintToleration, names.NodeUnschedulable}
+
+// IsMirrored reports whether the ledger gives the same answer as an upstream filter.
+func IsMirrored(plugin string) bool { return slices.Contains(mirroredFilters, plugin) }
+
+const insufficient = "Insufficient "
+
+// askUpstream runs the remaining filters on the nearest nodes. The framework
+// stops at a node's first rejection, so each filter that rejects is then skipped.
+func (e *examiner) askUpstream(ctx context.Context, findings []finding) {
+	if e.attempt.Refusal != nil {
+		return
+	}
+	state := e.attempt.State
+	original := state.GetSkipFilterPlugins()
+	defer state.SetSkipFilterPlugins(original)
+	skipped := original.Union(sets.New(mirroredFilters...)).Insert(e.attempt.OwnFilters...)
+	if len(e.otherResources()) == 0 {
+		skipped.Insert(names.NodeResourcesFit)
+	}
+	state.SetSkipFilterPlugins(skipped)
+	constrained := !skipped.Has(names.NodeResourcesFit) || hasOtherConstraints(e.Pod)
+
+	for i := range findings {
+		f := &findings[i]
+		info, err := e.attempt.Handle.SnapshotSharedLister().NodeInfos().Get(f.node.Name)
+		if err != nil || !constrained && f.hindrance != 0 {
+			continue
+		}
+		var rejectors []string
+		for status := e.attempt.Handle.RunFilterPlugins(ctx, state, e.Pod, info); status.IsRejected(); status = e.attempt.Handle.RunFilterPlugins(ctx, state, e.Pod, info) {
+			rejectors = append(rejectors, status.Plugin())
+			skipped.Insert(status.Plugin())
+			if status = e.withoutMirroredReasons(status); status != nil {
+				f.upstream = append(f.upstream, status)
+			}
+		}
+		skipped.Delete(rejectors...)
+		// An extender, or a nominated pod, leaves its mark only on the attempt.
+		if status := e.attempt.Statuses.Get(f.node.Name); f.hindrance == 0 && len(f.upstream) == 0 && status.Message() != "" &&
+			!slices.Contains(e.attempt.OwnFilters, status.Plugin()) {
+			f.upstream = []*fwk.Status{status}
+		}
+		if len(f.upstream) > 0 {
+			f.hindrance |= hindrance(upstreamRejects)
+		}
+	}
+}
+
+func hasOtherConstraints(pod *v1.Pod) bool {
+	spec := &pod.Spec
+	hasHostPort := func(c v1.Container) bool {
+		return slices.ContainsFunc(c.Ports, func(port v1.ContainerPort) bool { return port.HostPort != 0 })
+	}
+	return len(volumeClaims(pod))+len(spec.TopologySpreadConstraints)+len(spec.ResourceClaims) > 0 ||
+		spec.Affinity != nil && (spec.Affinity.PodAffinity != nil || spec.Affinity.PodAntiAffinity != nil) ||
+		slices.ContainsFunc(spec.Containers, hasHostPort) || slices.ContainsFunc(spec.InitContainers, hasHostPort)
+}
+
+// otherResources are those that the pod requests and the ledger doesn't count.
+func (e *examiner) otherResources() []v1.ResourceName {
+	requested := slices.Sorted(maps.Keys(resourcehelper.PodRequests(e.Pod, resourcehelper.PodResourcesOptions{})))
+	return slices.DeleteFunc(requested, e.isCounted)
+}
+
+func (e *examiner) isCounted(name v1.ResourceName) bool {
+	_, isGPU := e.Ledger.Catalogue().VendorOf(name)
+	return isGPU || name == v1.ResourceCPU || name == v1.ResourceMemory
+}
+
+func (e *examiner) withoutMirroredReasons(status *fwk.Status) *fwk.Status {
+	if status.Plugin() != names.NodeResourcesFit {
+		return status
+	}
+	reasons := slices.DeleteFunc(slices.Clone(status.Reasons()), func(reason string) bool {
+		name, isShortage := strings.CutPrefix(reason, insufficient)
+		return !isShortage || e.isCounted(v1.ResourceName(name))
+	})
+	if len(reasons) == 0 {
+		return nil
+	}
+	slices.Sort(reasons)
+	return fwk.NewStatus(status.Code(), reasons...).WithPlugin(status.Plugin())
+}
+
+func (e *examiner) upstreamCauses(r *route) (causes []Cause) {
+	for _, status := range r.upstream {
+		switch plugin := status.Plugin(); {
+		case isVolumeFilter(plugin):
+			causes = append(causes, e.volumeConflict(r, status))
+		case plugin == names.NodeResourcesFit:
+			causes = append(causes, e.otherResourceCauses(r, status)...)
+		default:
+			causes = append(causes, otherCause(fmt.Sprintf("%s is refused by %s", e.where(r), pluginName(status)), status))
+		}
+	}
+	return causes
+}
+
+func (e *examiner) otherResourceCauses(r *route, status *fwk.Status) (causes []Cause) {
+	for _, reason := range status.Reasons() {
+		name := v1.ResourceName(strings.TrimPrefix(reason, insufficient))
+		_, advertised := r.node.Object.Status.Allocatable[name]
+		if meant, ok := e.gpuResourceMeantBy(name); ok && !advertised {
+			causes = append(causes, Cause{
+				Code:    ResourceNameMismatch,
+				Facts:   fmt.Sprintf("the pod requests %s, which is not offered (did you mean %s?)", name, meant),
+				Fix:     "request " + string(meant),
+				Edit:    func(pod *v1.Pod) { renameResource(pod, name, meant) },
+				subject: string(name),
+			})
+			continue
+		}
+		causes = append(causes, Cause{
+			Code:    Other,
+			Facts:   fmt.Sprintf("%s is refused by %s: %s", e.where(r), status.Plugin(), reason),
+			Fix:     fmt.Sprintf("request less %s, or provide more of it", name),
+			Passing: status.Code() == fwk.Unschedulable,
+			subject: reason,
+		})
+	}
+	return causes
+}
+
+// gpuResourceMeantBy guesses at a misspelling, or at a name such as intel.com/gpu
+// or nvidia.com/a100 that only sounds right.
+func (e *examiner) gpuResourceMeantBy(name v1.ResourceName) (v1.ResourceName, bool) {
+	offered := sets.New[string]()
+	for node := range e.Ledger.EachNode {
+		for _, offer := range node.Inventory.Offers {
+			offered.Insert(string(offer.Resource))
+		}
+	}
+	for _, known := range [][]string{sets.List(offered), e.Ledger.Catalogue().ResourceNames()} {
+		if guess, ok := typo.Closest(string(name), known); ok {
+			return v1.ResourceName(guess), true
+		}
+	}
+	parts := words(string(name))
+	if _, namesModel := e.Ledger.Catalogue().ModelIn(string(name)); !namesModel && !slices.Contains(parts, "gpu") {
+		return "", false
+	}
+	for _, candidate := range sets.List(offered) {
+		if vendor, _ := e.Ledger.Catalogue().VendorOf(v1.ResourceName(candidate)); slices.Contains(parts, string(vendor)) {
+			return v1.ResourceName(candidate), true
+		}
+	}
+	return "", false
+}
+
+// refusalCause is that of a PreFilter, which no node could change.
+func (e *examiner) refusalCause(status *fwk.Status) Cause {
+	if isVolumeFilter(status.Plugin()) {
+		return e.volumeRefusal(status)
+	}
+	cause := otherCause(pluginName(status)+" refuses the pod", status)
+	// A claim that is made from a template follows its pod by a moment.
+	cause.Passing = status.Plugin() == names.DynamicResources && strings.Contains(status.Message(), "not created yet")
+	return cause
+}
+
+func otherCause(lead string, status *fwk.Status) Cause {
+	fix := "change the pod or the nodes so that this no longer holds"
+	switch status.Plugin() {
+	case names.NodePorts:
+		fix = "use another hostPort, or none"
+	case names.InterPodAffinity:
+		fix = "relax the pod affinity or anti-affinity, or add a node that meets it"
+	case names.PodTopologySpread:
+		fix = "set whenUnsatisfiable: ScheduleAnyway, or add a node in the domain that lacks pods"
+	case names.DynamicResources:
+		fix = "check the pod's resource claims, and the driver that serves them"
+	}
+	return Cause{Code: Other, Facts: lead + ": " + status.Message(), Fix: fix, Passing: status.Code() == fwk.Unschedulable, subject: status.Message()}
+}
+
+func pluginName(status *fwk.Status) string {
+	if status.Plugin() == "" {
+		return "an extender"
+	}
+	return status.Plugin()
+}

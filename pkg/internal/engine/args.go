@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	frameworkplugins "k8s.io/kubernetes/pkg/scheduler/framework/plugins"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
+	"github.com/gpulane/gpulane/pkg/internal/typo"
+	"github.com/gpulane/gpulane/pkg/plugins/gpufit"
+)
+
+// fitArgs are the arguments of GPUFit. They hold for the whole scheduler, whose
+// profiles share one ledger.
+type fitArgs struct {
+	metav1.TypeMeta `json:",inline"`
+	gpu.Extensions  `json:",inline"`
+	// HideNodeDetails keeps node names, labels and taints out of pods' messages.
+	HideNodeDetails bool `json:"hideNodeDetails,omitempty"`
+}
+
+// noArgs are the arguments of a plugin that takes none.
+type noArgs struct {
+	metav1.TypeMeta `json:",inline"`
+}
+
+// settings are the arguments of all our plugins.
+type settings struct {
+	fit       fitArgs
+	catalogue *gpu.Catalogue
+}
+
+// readSettings is stricter than upstream, which ignores a misspelt plugin or field.
+func readSettings(profiles []config.KubeSchedulerProfile) (*settings, error) {
+	known := slices.AppendSeq(slices.Clone(ownPlugins), maps.Keys(frameworkplugins.NewInTreeRegistry()))
+	var s settings
+	for i, profile := range profiles {
+		for j, plugin := range profile.PluginConfig {
+			var err error
+			switch {
+			case plugin.Name == gpufit.Name:
+				err = decodeShared(plugin.Args, &s.fit)
+			case slices.Contains(ownPlugins, plugin.Name):
+				err = decodeShared(plugin.Args, &noArgs{})
+			case !slices.Contains(known, plugin.Name):
+				err = fmt.Errorf("there is no such plugin%s", typo.Hint(plugin.Name, known))
+			}
+			if err != nil {
+				return nil, fmt.Errorf("profiles[%d].pluginConfig[%d] (%s): %w", i, j, plugin.Name, err)
+			}
+		}
+	}
+	var err error
+	if s.catalogue, err = gpu.NewCatalogue(s.fit.Extensions); err != nil {
+		return nil, fmt.Errorf("args of %s: %w", gpufit.Name, err)
+	}
+	return &s, nil
+}
+
+// decodeShared decodes arguments that several profiles may give, if they agree.
+func decodeShared[Args any](object runtime.Object, shared *Args) error {
+	raw, given := object.(*runtime.Unknown)
+	if !given || len(raw.Raw) == 0 {
+		return nil
+	}
+	var args Args
+	unknownFields, err := kjson.UnmarshalStrict(raw.Raw, &args)
+	if err != nil {
+		return fmt.Errorf("args: %w", err)
+	}
+	for i, problem := range unknownFields {
+		var field kjson.FieldError
+		if errors.As(problem, &field) {
+			name := field.FieldPath()[strings.LastIndexByte(field.FieldPath(), '.')+1:]
+			unknownFields[i] = fmt.Errorf("args: %w%s", problem, typo.Hint(name, fieldNames(reflect.TypeFor[Args]())))
+		}
+	}
+	if len(unknownFields) > 0 {
+		return errors.Join(unknownFields...)
+	}
+	if !reflect.ValueOf(*shared).IsZero() && !reflect.DeepEqual(*shared, args) {
+		return errors.New("args differ from those of an earlier profile; they hold for the whole scheduler, so give them once")
+	}
+	*shared = args
+	return nil
+}
+
+// fieldNames returns the JSON names in a type, at any depth.
+func fieldNames(t reflect.Type) (names []string) {
+	if t.Kind() == reflect.Slice {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct {
+		return nil
+	}
+	for field := range t.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		names = append(append(names, name), fieldNames(field.Type)...)
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}

@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	"k8s.io/utils/ptr"
+
+	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
+	"github.com/gpulane/gpulane/pkg/internal/waitlist"
+	"github.com/gpulane/gpulane/pkg/plugins/gpufit"
+	"github.com/gpulane/gpulane/pkg/plugins/lanes"
+	"github.com/gpulane/gpulane/pkg/plugins/warmbuffer"
+)
+
+// failure carries an attempt from schedulePod to the failure handler, which
+// upstream gives only the error.
+type failure struct {
+	err     *framework.FitError
+	attempt *diagnosis.Attempt
+}
+
+func (e *Engine) fail(attempt *diagnosis.Attempt, err *framework.FitError) (scheduler.ScheduleResult, error) {
+	attempt.Statuses = err.Diagnosis.NodeToStatus
+	if status := attempt.Statuses.AbsentNodesStatus(); status.Plugin() != "" && !slices.Contains(ownFilters, status.Plugin()) {
+		attempt.Refusal = status
+	}
+	e.failed.Store(&failure{err, attempt})
+	return scheduler.ScheduleResult{}, err
+}
+
+func (e *Engine) failureOf(err error) *failure {
+	fitErr, _ := errors.AsType[*framework.FitError](err)
+	if failed := e.failed.Load(); failed != nil && failed.err == fitErr {
+		return failed
+	}
+	return nil
+}
+
+// Diagnose explains the error that SchedulePod has just returned. It returns nil
+// if the error is not that no node fits.
+func (e *Engine) Diagnose(ctx context.Context, err error, options diagnosis.Options) *diagnosis.Report {
+	failed := e.failureOf(err)
+	if failed == nil {
+		return nil
+	}
+	failed.attempt.Now = e.clock.Now()
+	return diagnosis.Diagnose(ctx, failed.attempt, options)
+}
+
+// handleFailure has upstream requeue the pod, but tells the pod in our words.
+func (e *Engine) handleFailure(ctx context.Context, profile framework.Framework, queued *framework.QueuedPodInfo, status *fwk.Status, nomination *fwk.NominatingInfo, start time.Time) {
+	report := e.Diagnose(ctx, status.AsError(), e.wording)
+	if report == nil {
+		e.requeue(ctx, profile, queued, status, nomination, start)
+		return
+	}
+	failed := e.failureOf(status.AsError())
+	cycle, found := failed.attempt.Cycle, &failed.err.Diagnosis
+	entry := &waitlist.Entry{
+		Request:   cycle.Request,
+		Blockers:  report.Blockers,
+		Since:     ptr.Deref(queued.InitialAttemptTimestamp, start),
+		Alone:     cycle.Claims.GPU != nil || rejectedBeyondLedger(found),
+		Substance: report.Substance(),
+		Gist:      report.Gist(),
+		Message:   report.Message(diagnosis.ConditionLimit),
+	}
+	previous, _ := e.Waitlist.Lookup(queued.Pod.UID)
+	news := previous == nil || previous.Substance != entry.Substance
+	// Counts and node names are brought up to date only by the periodic retry.
+	if !news && !queued.WasFlushedFromUnschedulable {
+		entry.Message = previous.Message
+	}
+	e.Waitlist.File(entry, cycle.Epoch)
+
+	// Plugins that are pending requeue without back-off, which the waitlist makes safe.
+	found.PendingPlugins = hintingPlugins(&report.Blockers)
+	if cycle.Claims.GPU != nil || cycle.Claims.Classless != nil {
+		found.UnschedulablePlugins = found.UnschedulablePlugins.Union(sets.New(names.DynamicResources))
+	}
+	found.UnschedulablePlugins = found.UnschedulablePlugins.Union(found.PendingPlugins)
+	// This is what upstream logs, and it spares a histogram of every node.
+	found.PreFilterMsg, found.PostFilterMsg = entry.Message, ""
+
+	teller := &teller{Framework: profile, ctx: ctx, report: report, message: entry.Message, news: news, reminder: queued.WasFlushedFromUnschedulable}
+	e.requeue(ctx, teller, queued, status, nomination, start)
+}
+
+func rejectedBeyondLedger(found *framework.Diagnosis) bool {
+	for plugin := range found.UnschedulablePlugins {
+		if !slices.Contains(ownFilters, plugin) && !diagnosis.IsMirrored(plugin) {
+			return true
+		}
+	}
+	return false
+}
+
+// hintingPlugins are ours whose hints should run. GPUFit's cover changes to the
+// pod and to nodes, which could help any pod.
+func hintingPlugins(blockers *waitlist.Blockers) sets.Set[string] {
+	plugins := sets.New(gpufit.Name)
+	if len(blockers.Limit) > 0 {
+		plugins.Insert(lanes.Name)
+	}
+	if len(blockers.Buffer) > 0 {
+		plugins.Insert(warmbuffer.Name)
+	}
+	return plugins
+}

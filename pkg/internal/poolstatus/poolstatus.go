@@ -1,0 +1,82 @@
+// Package poolstatus sums up the pools of a ledger, for their status and for the CLI.
+package poolstatus
+
+import (
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
+)
+
+// Summary is a pool and its status.
+type Summary struct {
+	*ledger.Pool
+	// Status has conditions without transition times.
+	Status v1alpha1.GPUPoolStatus
+}
+
+// Of sums up every pool. Of the unbound pods, those of the given schedulers count as waiting.
+func Of(book *ledger.Ledger, schedulers sets.Set[string], unbound []*v1.Pod) []Summary {
+	pools, nodes, waiting := book.Pools(), book.Nodes(), countWaiting(book, schedulers, unbound)
+	summaries := make([]Summary, len(pools))
+	for i, pool := range pools {
+		status := v1alpha1.GPUPoolStatus{
+			ObservedGeneration: pool.Generation,
+			Nodes:              int32(pool.Nodes),
+			Capacity:           pool.Capacity,
+			Used:               pool.Used,
+		}
+		lanes := sets.New(pool.LanesInUse()...).Insert(slices.Collect(maps.Keys(waiting[pool]))...)
+		for _, lane := range pool.Lanes {
+			lanes.Insert(lane.Name)
+		}
+		for _, lane := range sets.List(lanes) {
+			status.Lanes = append(status.Lanes, v1alpha1.LaneUse{Name: lane, Used: pool.UsedBy(lane), WaitingPods: waiting[pool][lane]})
+			status.WaitingPods += waiting[pool][lane]
+		}
+		for j, buffer := range pool.Buffers {
+			slots := v1alpha1.WarmBufferStatus{Name: buffer.Name, Wanted: int32(buffer.Replicas), Ready: int32(pool.ReadySlots(j))}
+			status.WarmBuffers = append(status.WarmBuffers, slots)
+			status.WarmSlotsWanted += slots.Wanted
+			status.WarmSlotsReady += slots.Ready
+		}
+		if !pool.Implicit {
+			status.Conditions = conditions(pool, nodes)
+		}
+		summaries[i] = Summary{pool, status}
+	}
+	return summaries
+}
+
+// countWaiting counts GPU pods, by lane, in each pool that could take them.
+func countWaiting(book *ledger.Ledger, schedulers sets.Set[string], unbound []*v1.Pod) map[*ledger.Pool]map[string]int32 {
+	counts := map[*ledger.Pool]map[string]int32{}
+	suitable := map[string]map[*ledger.Pool]bool{}
+	for _, pod := range unbound {
+		if !schedulers.Has(pod.Spec.SchedulerName) || pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0 {
+			continue
+		}
+		request := ledger.NewRequest(book.Catalogue(), book.Policy(), pod)
+		if !request.WantsGPUs() || book.Policy().Lane(request.Lane) == nil {
+			continue
+		}
+		key := request.Key()
+		if suitable[key] == nil {
+			suitable[key] = book.Admit(request).SuitablePools()
+		}
+		for pool := range suitable[key] {
+			if _, admitted := pool.Lane(request.Lane); !admitted {
+				continue
+			}
+			if counts[pool] == nil {
+				counts[pool] = map[string]int32{}
+			}
+			counts[pool][request.Lane]++
+		}
+	}
+	return counts
+}

@@ -1,0 +1,177 @@
+// Package waitlist remembers why each waiting pod waits, and lines up the pods
+// that wait for the same thing.
+//
+// Pods in one line ask for the same, so if the first doesn't fit, none does.
+// Only the first is retried when the cluster changes, and when it leaves the
+// line the next is retried at once. A backlog thus costs one attempt for each
+// change instead of one for each pod, and needs no back-off, which would let a
+// younger or lower pod overtake.
+package waitlist
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
+)
+
+// Blockers are the pools, by name, in which a pod could run but for something
+// that may pass. Nodes without GPUs have the empty name.
+type Blockers struct {
+	Room, Limit, Buffer sets.Set[string]
+}
+
+// Entry is a pod's last failed attempt. It doesn't change once it is filed.
+type Entry struct {
+	*ledger.Request
+	Blockers
+	// Since is when the pod was first queued.
+	Since time.Time
+	// Alone keeps the pod out of any line, if more than its Request held it back.
+	Alone bool
+	// Substance identifies what the pod was told, and Gist the part of that which
+	// doesn't come and go with other pods.
+	Substance, Gist string
+	// Message is what the pod's condition should say.
+	Message string
+
+	line string
+}
+
+// Waitlist is safe for concurrent use.
+type Waitlist struct {
+	// retry takes the scheduling queue's lock, under which hints take ours.
+	retry  func([]*v1.Pod)
+	exists func(*v1.Pod) bool
+	epoch  atomic.Uint64
+
+	mu      sync.RWMutex
+	entries map[types.UID]*Entry
+	lines   map[string][]*Entry
+}
+
+// New returns an empty waitlist. It calls retry to have pods tried again, and
+// exists to learn whether a pod is still waiting.
+func New(retry func([]*v1.Pod), exists func(*v1.Pod) bool) *Waitlist {
+	return &Waitlist{retry: retry, exists: exists, entries: map[types.UID]*Entry{}, lines: map[string][]*Entry{}}
+}
+
+// Epoch changes with each call of Wake.
+func (w *Waitlist) Epoch() uint64 { return w.epoch.Load() }
+
+// File records a failed attempt that began in the given epoch.
+func (w *Waitlist) File(entry *Entry, epoch uint64) {
+	entry.line = string(entry.Pod.UID)
+	if !entry.Alone {
+		entry.line = entry.Key()
+	}
+	w.update(func() (again []*v1.Pod) {
+		previous := w.entries[entry.Pod.UID]
+		// Asked under the lock: a pod that is deleted after this will be seen by Leave.
+		exists := w.exists(entry.Pod)
+		if previous != nil {
+			if next := w.remove(previous); previous.line != entry.line || !exists {
+				again = next
+			}
+		}
+		if !exists {
+			return again
+		}
+		line := w.lines[entry.line]
+		at, _ := slices.BinarySearchFunc(line, entry, compare)
+		w.entries[entry.Pod.UID], w.lines[entry.line] = entry, slices.Insert(line, at, entry)
+		if at == 0 {
+			again = append(again, w.outdated(entry)...)
+		}
+		if epoch != w.Epoch() {
+			again = append(again, entry.Pod)
+		}
+		return again
+	})
+}
+
+// Leave takes out a pod that was placed or deleted.
+func (w *Waitlist) Leave(uid types.UID) {
+	w.update(func() []*v1.Pod {
+		if entry := w.entries[uid]; entry != nil {
+			return w.remove(entry)
+		}
+		return nil
+	})
+}
+
+// Wake retries the pods that match, after a change that the scheduling queue
+// doesn't see. A pod whose attempt is under way is retried when it is filed.
+func (w *Waitlist) Wake(matches func(entry *Entry, first bool) bool) {
+	w.update(func() (again []*v1.Pod) {
+		w.epoch.Add(1)
+		for _, line := range w.lines {
+			for i, entry := range line {
+				if matches(entry, i == 0) {
+					again = append(again, entry.Pod)
+				}
+			}
+		}
+		return again
+	})
+}
+
+// Lookup returns a pod's entry, or nil, and whether it is first in its line.
+func (w *Waitlist) Lookup(uid types.UID) (entry *Entry, first bool) {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	entry = w.entries[uid]
+	return entry, entry != nil && w.lines[entry.line][0] == entry
+}
+
+func (w *Waitlist) update(change func() []*v1.Pod) {
+	w.mu.Lock()
+	again := change()
+	w.mu.Unlock()
+	if len(again) > 0 {
+		w.retry(again)
+	}
+}
+
+// remove returns the pod that is now first in the entry's line, if it was not before.
+func (w *Waitlist) remove(entry *Entry) []*v1.Pod {
+	line := w.lines[entry.line]
+	at, _ := slices.BinarySearchFunc(line, entry, compare)
+	delete(w.entries, entry.Pod.UID)
+	if line = slices.Delete(line, at, at+1); len(line) == 0 {
+		delete(w.lines, entry.line)
+		return nil
+	}
+	w.lines[entry.line] = line
+	if at > 0 {
+		return nil
+	}
+	return []*v1.Pod{line[0].Pod}
+}
+
+// outdated returns the pods behind the first whose message no longer holds.
+func (w *Waitlist) outdated(first *Entry) (pods []*v1.Pod) {
+	for _, entry := range w.lines[first.line][1:] {
+		if entry.Gist != first.Gist {
+			pods = append(pods, entry.Pod)
+		}
+	}
+	return pods
+}
+
+// compare is the queue's order among pods of one lane and priority.
+func compare(a, b *Entry) int {
+	return cmp.Or(
+		a.Pod.CreationTimestamp.Compare(b.Pod.CreationTimestamp.Time),
+		a.Since.Compare(b.Since),
+		strings.Compare(string(a.Pod.UID), string(b.Pod.UID)),
+	)
+}

@@ -1,0 +1,108 @@
+// Package gpufit places a pod on GPUs that meet its requirements, and packs pods
+// so that the GPUs left over stay usable.
+package gpufit
+
+import (
+	"context"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
+	"github.com/gpulane/gpulane/pkg/internal/tracker"
+)
+
+// Name is the plugin's name in a scheduler configuration.
+const Name = "GPUFit"
+
+var (
+	_ fwk.PreFilterPlugin   = &plugin{}
+	_ fwk.FilterPlugin      = &plugin{}
+	_ fwk.ScorePlugin       = &plugin{}
+	_ fwk.SignPlugin        = &plugin{}
+	_ fwk.EnqueueExtensions = &plugin{}
+)
+
+var (
+	reasonsMisfit = []string{"node(s) didn't have the GPUs or the size that the pod needs"}
+	reasonsFull   = []string{"node(s) didn't have room"}
+)
+
+type plugin struct {
+	handle  fwk.Handle
+	tracker *tracker.Tracker
+}
+
+// New returns the plugin. Only gpulane's own scheduler can supply its tracker.
+func New(handle fwk.Handle, shared *tracker.Tracker) fwk.Plugin {
+	return &plugin{handle: handle, tracker: shared}
+}
+
+func (pl *plugin) Name() string { return Name }
+
+// SignPod opts out of batching: scores depend on the whole cluster.
+func (pl *plugin) SignPod(context.Context, *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
+	return nil, fwk.NewStatus(fwk.Unschedulable, "scores depend on the whole cluster")
+}
+
+func (pl *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	switch cycle := pl.tracker.Begin(ctx, pl.handle, state, pod, nodes); {
+	case len(cycle.Invalid) > 0:
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, cycle.Invalid[0].Problem)
+	case cycle.Claims.GPU != nil:
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "GPU claims are not supported")
+	}
+	return nil, nil
+}
+
+func (pl *plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
+
+func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, info fwk.NodeInfo) *fwk.Status {
+	cycle, node, err := tracker.Lookup(state, info)
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	switch obstacles := cycle.Fit(node); {
+	case obstacles == 0:
+		return nil
+	case obstacles.Has(ledger.Misfit):
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonsMisfit...)
+	default:
+		return fwk.NewStatus(fwk.Unschedulable, reasonsFull...)
+	}
+}
+
+// Score returns a cost, which NormalizeScore turns into a score.
+func (pl *plugin) Score(_ context.Context, state fwk.CycleState, _ *v1.Pod, info fwk.NodeInfo) (int64, *fwk.Status) {
+	cycle, node, err := tracker.Lookup(state, info)
+	if err != nil {
+		return 0, fwk.AsStatus(err)
+	}
+	return cycle.Cost(node), nil
+}
+
+func (pl *plugin) ScoreExtensions() fwk.ScoreExtensions { return pl }
+
+// NormalizeScore scores by rank, since costs are sort keys rather than amounts.
+// Of the cheapest nodes only the first by name gets full marks, so that the same
+// cluster always gives the same placement.
+func (pl *plugin) NormalizeScore(_ context.Context, _ fwk.CycleState, _ *v1.Pod, scores fwk.NodeScoreList) *fwk.Status {
+	best, costs := 0, make([]int64, len(scores))
+	for i, score := range scores {
+		costs[i] = score.Score
+		if score.Score < costs[best] || score.Score == costs[best] && score.Name < scores[best].Name {
+			best = i
+		}
+	}
+	slices.Sort(costs)
+	costs = slices.Compact(costs)
+	for i := range scores {
+		rank, _ := slices.BinarySearch(costs, scores[i].Score)
+		scores[i].Score = (fwk.MaxNodeScore - 1) * int64(len(costs)-rank) / int64(len(costs))
+		if i == best {
+			scores[i].Score = fwk.MaxNodeScore
+		}
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+package gpufit
+
+import (
+	"context"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
+
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
+	"github.com/gpulane/gpulane/pkg/internal/tracker"
+	"github.com/gpulane/gpulane/pkg/internal/waitlist"
+)
+
+// EventsToRegister covers selectors and taints too, since upstream's filters
+// don't run when the ledger has already ruled out every node.
+func (pl *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
+	nodes := pl.handle.SharedInformerFactory().Core().V1().Nodes().Lister()
+	return []fwk.ClusterEventWithHint{
+		{
+			Event:          fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeAllocatable | fwk.UpdateNodeLabel | fwk.UpdateNodeTaint},
+			QueueingHintFn: pl.tracker.NodeHint(nodeCameCloser),
+		},
+		{
+			Event:          fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete | fwk.UpdatePodScaleDown},
+			QueueingHintFn: pl.tracker.PodHint(nodes, roomFreed),
+		},
+		{
+			Event:          fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.Update},
+			QueueingHintFn: pl.requestChanged,
+		},
+	}, nil
+}
+
+// lasting returns the obstacles that no pod's leaving would clear.
+func lasting(waiting *waitlist.Entry, site *tracker.Site) ledger.Obstacles {
+	obstacles, _ := waiting.Fit(site.Inventory.Offers)
+	return obstacles | waiting.Placeable(site.Node)
+}
+
+// nodeCameCloser also retries a pod whose reasons would change, though it may
+// not fit yet: a new node is tainted and has no device plugin at first.
+func nodeCameCloser(waiting *waitlist.Entry, before, after *tracker.Site) bool {
+	now := lasting(waiting, after)
+	if before == nil {
+		starting := after.Inventory.HasGPUs() && len(after.Inventory.Offers) == 0
+		return now&^(ledger.Tainted|ledger.NotOffered) == 0 && (starting || !now.Has(ledger.NotOffered))
+	}
+	if now == 0 && lasting(waiting, before) == 0 {
+		return before.PoolName() != after.PoolName() || !equality.Semantic.DeepEqual(before.Node.Status.Allocatable, after.Node.Status.Allocatable)
+	}
+	return lasting(waiting, before)&^now != 0 && (after.Inventory.HasGPUs() || !waiting.WantsGPUs())
+}
+
+func roomFreed(waiting *waitlist.Entry, _ *v1.Pod, on *tracker.Site) bool {
+	return waiting.Room.Has(on.PoolName()) && lasting(waiting, on) == 0
+}
+
+// requestChanged ignores the scheduler's own updates of the pod's status.
+func (pl *plugin) requestChanged(_ klog.Logger, _ *v1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
+	before, after, err := schedutil.As[*v1.Pod](oldObj, newObj)
+	if err != nil {
+		return fwk.Queue, err
+	}
+	rules := pl.tracker.Store.Policy()
+	if ledger.NewRequest(pl.tracker.Catalogue, rules, before).Key() == ledger.NewRequest(pl.tracker.Catalogue, rules, after).Key() {
+		return fwk.QueueSkip, nil
+	}
+	return fwk.Queue, nil
+}

@@ -1,0 +1,143 @@
+// Package lanes orders the queue by lane, keeps lanes and namespaces within
+// their limits, and fixes a pod's lane when it is bound.
+package lanes
+
+import (
+	"context"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
+	"k8s.io/utils/ptr"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
+	"github.com/gpulane/gpulane/pkg/internal/tracker"
+	"github.com/gpulane/gpulane/pkg/internal/waitlist"
+)
+
+// Name is the plugin's name in a scheduler configuration.
+const Name = "Lanes"
+
+var (
+	_ fwk.QueueSortPlugin   = &plugin{}
+	_ fwk.PreFilterPlugin   = &plugin{}
+	_ fwk.FilterPlugin      = &plugin{}
+	_ fwk.ReservePlugin     = &plugin{}
+	_ fwk.BindPlugin        = &plugin{}
+	_ fwk.EnqueueExtensions = &plugin{}
+)
+
+var (
+	reasonsExcluded  = []string{"node(s) were in a pool that is closed to the pod's lane"}
+	reasonsOverLimit = []string{"node(s) were in a pool where the pod would pass a limit"}
+)
+
+type plugin struct {
+	handle  fwk.Handle
+	tracker *tracker.Tracker
+}
+
+// New returns the plugin. Only gpulane's own scheduler can supply its tracker.
+func New(handle fwk.Handle, shared *tracker.Tracker) fwk.Plugin {
+	return &plugin{handle: handle, tracker: shared}
+}
+
+func (pl *plugin) Name() string { return Name }
+
+func (pl *plugin) Less(a, b fwk.QueuedEntityInfo) bool {
+	// Start-up refuses the feature that would queue anything but pods.
+	first, second := a.(*framework.QueuedPodInfo), b.(*framework.QueuedPodInfo)
+	if order := pl.tracker.Store.Policy().Compare(first.Pod, second.Pod); order != 0 {
+		return order < 0
+	}
+	// Creation times are whole seconds; within one, the order of arrival decides.
+	return ptr.Deref(first.InitialAttemptTimestamp, time.Time{}).Before(ptr.Deref(second.InitialAttemptTimestamp, time.Time{}))
+}
+
+func (pl *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	if cycle := pl.tracker.Begin(ctx, pl.handle, state, pod, nodes); cycle.Standing != tracker.LaneOpen {
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "the pod may not use lane "+cycle.Lane)
+	}
+	return nil, nil
+}
+
+func (pl *plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
+
+func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, info fwk.NodeInfo) *fwk.Status {
+	cycle, node, err := tracker.Lookup(state, info)
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	switch obstacles := cycle.Share(node); {
+	case obstacles == 0:
+		return nil
+	case obstacles.Has(ledger.Excluded):
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonsExcluded...)
+	default:
+		return fwk.NewStatus(fwk.Unschedulable, reasonsOverLimit...)
+	}
+}
+
+// Reserve charges the pod to the lane that it was judged in, whatever its label
+// or its namespace's says by the time of the next cycle.
+func (pl *plugin) Reserve(_ context.Context, state fwk.CycleState, assumed *v1.Pod, _ string) *fwk.Status {
+	cycle, err := tracker.CycleOf(state)
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	cycle.Ledger.Assume(assumed, cycle.Lane)
+	pl.tracker.Waitlist.Leave(assumed.UID)
+	return nil
+}
+
+// Unreserve has nothing to undo: the pod leaves the snapshot, which the ledger follows.
+func (pl *plugin) Unreserve(context.Context, fwk.CycleState, *v1.Pod, string) {}
+
+// Bind names the lane in the Binding, whose annotations the API server copies to
+// the pod in the same write.
+func (pl *plugin) Bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodeName string) *fwk.Status {
+	cycle, err := tracker.CycleOf(state)
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	return fwk.AsStatus(schedutil.BindPod(ctx, pl.handle.ClientSet(), &v1.Binding{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:   pod.Namespace,
+			Name:        pod.Name,
+			UID:         pod.UID,
+			Annotations: map[string]string{v1alpha1.AnnotationAssignedLane: cycle.Lane},
+		},
+		Target: v1.ObjectReference{Kind: "Node", Name: nodeName},
+	}))
+}
+
+// EventsToRegister leaves out policy and namespaces: their watcher wakes pods
+// itself, once the change is in force.
+func (pl *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
+	nodes := pl.handle.SharedInformerFactory().Core().V1().Nodes().Lister()
+	return []fwk.ClusterEventWithHint{
+		{
+			Event:          fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete},
+			QueueingHintFn: pl.tracker.PodHint(nodes, pl.shareFreed),
+		},
+		{
+			Event:          fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Delete | fwk.UpdateNodeLabel},
+			QueueingHintFn: pl.tracker.NodeHint(nodeLeftPool),
+		},
+	}, nil
+}
+
+func (pl *plugin) shareFreed(waiting *waitlist.Entry, gone *v1.Pod, on *tracker.Site) bool {
+	return waiting.Limit.Has(on.PoolName()) &&
+		(gone.Namespace == waiting.Pod.Namespace || pl.tracker.MayCountIn(gone, waiting.Lane)) &&
+		pl.tracker.Catalogue.ReadDemand(gone).Units(on.Pool.Resource(&on.Inventory)) > 0
+}
+
+// nodeLeftPool helps because the node's pods no longer count there.
+func nodeLeftPool(waiting *waitlist.Entry, before, after *tracker.Site) bool {
+	return waiting.Limit.Has(before.PoolName()) && (after == nil || after.PoolName() != before.PoolName())
+}

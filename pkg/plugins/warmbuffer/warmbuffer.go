@@ -1,0 +1,99 @@
+// Package warmbuffer keeps pods off the room that another lane's buffer holds ready.
+package warmbuffer
+
+import (
+	"context"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/gpulane/gpulane/pkg/internal/policy"
+	"github.com/gpulane/gpulane/pkg/internal/tracker"
+	"github.com/gpulane/gpulane/pkg/internal/waitlist"
+)
+
+// Name is the plugin's name in a scheduler configuration.
+const Name = "WarmBuffer"
+
+var (
+	_ fwk.PreFilterPlugin   = &plugin{}
+	_ fwk.FilterPlugin      = &plugin{}
+	_ fwk.EnqueueExtensions = &plugin{}
+)
+
+var reasonsProtected = []string{"node(s) had room only in another lane's warm buffer"}
+
+type plugin struct {
+	handle  fwk.Handle
+	tracker *tracker.Tracker
+}
+
+// New returns the plugin. Only gpulane's own scheduler can supply its tracker.
+func New(handle fwk.Handle, shared *tracker.Tracker) fwk.Plugin {
+	return &plugin{handle: handle, tracker: shared}
+}
+
+func (pl *plugin) Name() string { return Name }
+
+func (pl *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	if !pl.tracker.Begin(ctx, pl.handle, state, pod, nodes).MayHarmBuffers() {
+		return nil, fwk.NewStatus(fwk.Skip)
+	}
+	return nil, nil
+}
+
+func (pl *plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
+
+func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, info fwk.NodeInfo) *fwk.Status {
+	cycle, node, err := tracker.Lookup(state, info)
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	if cycle.HarmedBuffer(node) != nil {
+		return fwk.NewStatus(fwk.Unschedulable, reasonsProtected...)
+	}
+	return nil
+}
+
+// EventsToRegister covers the whole pool: slots are not tied to nodes, so room
+// on one node may free another.
+func (pl *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
+	nodes := pl.handle.SharedInformerFactory().Core().V1().Nodes().Lister()
+	const nodeChanges = fwk.Add | fwk.Delete | fwk.UpdateNodeAllocatable | fwk.UpdateNodeLabel | fwk.UpdateNodeTaint | fwk.UpdateNodeCondition
+	return []fwk.ClusterEventWithHint{
+		{
+			Event:          fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete | fwk.UpdatePodScaleDown | fwk.UpdatePodScaleUp},
+			QueueingHintFn: pl.tracker.PodHint(nodes, roomChanged),
+		},
+		{
+			Event:          fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Add},
+			QueueingHintFn: pl.tracker.PodHint(nodes, pl.slotTaken),
+		},
+		{
+			Event:          fwk.ClusterEvent{Resource: fwk.Node, ActionType: nodeChanges},
+			QueueingHintFn: pl.tracker.NodeHint(poolChanged),
+		},
+	}, nil
+}
+
+func roomChanged(waiting *waitlist.Entry, _ *v1.Pod, on *tracker.Site) bool {
+	return waiting.Buffer.Has(on.PoolName())
+}
+
+// slotTaken helps because what is left of a slot is no longer protected. Only
+// some pods can take one.
+func (pl *plugin) slotTaken(waiting *waitlist.Entry, added *v1.Pod, on *tracker.Site) bool {
+	if !waiting.Buffer.Has(on.PoolName()) {
+		return false
+	}
+	for i := range on.Pool.Buffers {
+		if pl.tracker.MayCountIn(added, on.Pool.Buffers[i].Lane) {
+			return true
+		}
+	}
+	return policy.IsSystem(added) || !pl.tracker.Schedulers.Has(added.Spec.SchedulerName)
+}
+
+func poolChanged(waiting *waitlist.Entry, before, after *tracker.Site) bool {
+	return before != nil && waiting.Buffer.Has(before.PoolName()) || after != nil && waiting.Buffer.Has(after.PoolName())
+}

@@ -1,0 +1,72 @@
+package scheduler
+
+import (
+	"context"
+	"sync"
+
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/cmd/kube-scheduler/app"
+	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+	"k8s.io/utils/clock"
+
+	"github.com/gpulane/gpulane/pkg/internal/controller"
+	"github.com/gpulane/gpulane/pkg/internal/engine"
+)
+
+// assemble builds the scheduler, and returns the function that runs it.
+func assemble(ctx context.Context, opts *options.Options) (run func() error, err error) {
+	var core *engine.Engine
+	config, sched, err := app.Setup(ctx, opts, func(registry frameworkruntime.Registry) (err error) {
+		// Setup has read the configuration by the time it asks for plugins.
+		if core, err = engine.New(opts.ComponentConfig, clock.RealClock{}); err != nil {
+			return err
+		}
+		return registry.Merge(core.Registry())
+	})
+	if err != nil {
+		return nil, err
+	}
+	pods := config.InformerFactory.Core().V1().Pods()
+	if err := core.Attach(ctx, sched, pods.Lister()); err != nil {
+		return nil, err
+	}
+	nominationsKnown, err := core.FollowPods(pods)
+	if err != nil {
+		return nil, err
+	}
+	dyn, err := dynamic.NewForConfig(config.KubeConfig)
+	if err != nil {
+		return nil, err
+	}
+	leader, err := controller.NewLeader(config.InformerFactory, dyn, core.Tracker)
+	if err != nil {
+		return nil, err
+	}
+	beforeFirstPod(sched, func() {
+		cache.WaitForCacheSync(ctx.Done(), nominationsKnown)
+		go leader.Run(ctx)
+	})
+
+	return func() error {
+		// Policy comes first, since it orders the queue that the informers fill.
+		if err := controller.WatchPolicy(ctx, config.Client, dyn, core.Store, core.Waitlist); err != nil {
+			return err
+		}
+		return app.Run(ctx, config, sched)
+	}, nil
+}
+
+// beforeFirstPod calls start once this process schedules, which it does only as
+// the leader. Upstream has no callback for that, and exits if it loses the lease.
+func beforeFirstPod(sched *scheduler.Scheduler, start func()) {
+	once, next := sync.OnceFunc(start), sched.NextEntity
+	sched.NextEntity = func(logger klog.Logger) (framework.QueuedEntityInfo, error) {
+		once()
+		return next(logger)
+	}
+}

@@ -1,0 +1,99 @@
+// Package scheduler is the gpulane-scheduler command: kube-scheduler, with all
+// its flags, running gpulane's plugins.
+package scheduler
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apiserver/pkg/server"
+	"k8s.io/client-go/tools/cache"
+	cliflag "k8s.io/component-base/cli/flag"
+	"k8s.io/component-base/cli/globalflag"
+	basecompatibility "k8s.io/component-base/compatibility"
+	"k8s.io/component-base/featuregate"
+	"k8s.io/component-base/logs"
+	logsapi "k8s.io/component-base/logs/api/v1"
+	"k8s.io/component-base/term"
+	"k8s.io/component-base/version/verflag"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
+
+	"github.com/gpulane/gpulane/pkg/internal/engine"
+)
+
+const commandName = "gpulane-scheduler"
+
+// NewCommand returns the command. It changes how this process defaults a
+// KubeSchedulerConfiguration.
+func NewCommand() *cobra.Command {
+	opts := options.NewOptions()
+	cmd := &cobra.Command{
+		Use: commandName,
+		Long: `gpulane-scheduler places the pods whose spec.schedulerName is gpulane: by GPU
+vendor and model, within the limits of their lanes, and clear of warm buffers.
+It is kube-scheduler with other plugins, and takes the same flags and configuration.`,
+		Args:              cobra.NoArgs,
+		PersistentPreRunE: func(*cobra.Command, []string) error { return opts.ComponentGlobalsRegistry.Set() },
+		RunE:              func(cmd *cobra.Command, _ []string) error { return runCommand(cmd, opts) },
+	}
+
+	flags := opts.Flags
+	verflag.AddFlags(flags.FlagSet("global"))
+	globalflag.AddGlobalFlags(flags.FlagSet("global"), cmd.Name(), logs.SkipLoggingConfigurationFlags())
+	for _, set := range flags.FlagSets {
+		cmd.Flags().AddFlagSet(set)
+	}
+	cmd.Flags().Lookup("leader-elect-resource-name").DefValue = engine.LeaseName
+	cmd.Flags().Lookup("kube-api-qps").DefValue = strconv.Itoa(engine.ClientQPS)
+	cmd.Flags().Lookup("kube-api-burst").DefValue = strconv.Itoa(engine.ClientBurst)
+	cmd.Flags().Lookup("kubeconfig").Usage = "Path to a kubeconfig file. It is used unless --config names another."
+	columns, _, _ := term.TerminalSize(cmd.OutOrStdout())
+	cliflag.SetUsageAndHelpFunc(cmd, *flags, columns)
+
+	// Upstream's loader has no other hook between decoding and defaulting, after
+	// which an omitted field cannot be told from a given one.
+	scheme.Scheme.AddTypeDefaultingFunc(&configv1.KubeSchedulerConfiguration{}, func(obj any) {
+		cfg := obj.(*configv1.KubeSchedulerConfiguration)
+		if cfg.ClientConnection.Kubeconfig == "" {
+			cfg.ClientConnection.Kubeconfig = opts.Deprecated.Kubeconfig
+		}
+		engine.SetDefaults(cfg)
+	})
+	return cmd
+}
+
+func runCommand(cmd *cobra.Command, opts *options.Options) error {
+	verflag.PrintAndExitIfRequested()
+	gates := opts.ComponentGlobalsRegistry.FeatureGateFor(basecompatibility.DefaultKubeComponent)
+	if err := logsapi.ValidateAndApply(opts.Logs, gates); err != nil {
+		return err
+	}
+	cliflag.PrintFlags(cmd.Flags())
+	var err error
+	if opts.InformerName, err = cache.NewInformerName(commandName); err != nil {
+		return err
+	}
+	if opts.ConfigFile != "" {
+		// Upstream's errors don't name the file.
+		if _, err := engine.LoadConfig(opts.ConfigFile); err != nil {
+			return err
+		}
+	}
+
+	ctx, cancel := context.WithCancel(server.SetupSignalContext())
+	defer cancel()
+	run, err := assemble(ctx, opts)
+	if err != nil {
+		return fmt.Errorf("cannot start: %w", err)
+	}
+	gates.(featuregate.MutableFeatureGate).AddMetrics()
+	opts.ComponentGlobalsRegistry.AddMetrics()
+	if err := run(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
