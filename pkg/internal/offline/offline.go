@@ -1,0 +1,144 @@
+// Package offline runs the real scheduler, with the production profile and
+// upstream's plugins, on a snapshot and with no API server.
+package offline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
+	upstreamv1 "k8s.io/kubernetes/pkg/scheduler/apis/config/v1"
+	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	clocktesting "k8s.io/utils/clock/testing"
+
+	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
+	"github.com/gpulane/gpulane/pkg/internal/engine"
+	"github.com/gpulane/gpulane/pkg/internal/snapshot"
+)
+
+// Options choose the scheduler. The zero value is gpulane as it runs with no configuration.
+type Options struct {
+	// Config is from engine.LoadConfig. Pods are placed by the profile that they
+	// name, or else by the first.
+	Config *config.KubeSchedulerConfiguration
+	// Stock runs upstream's default profile instead, which knows no policy.
+	Stock bool
+	// Parallel filters nodes as a live scheduler does, so that ties fall at random.
+	Parallel bool
+	// Wording is that of the reports.
+	Wording diagnosis.Options
+}
+
+// Cluster is a scheduler and the cluster that it sees. It is not safe for concurrent use.
+type Cluster struct {
+	// Clock starts at the time of the snapshot.
+	Clock *clocktesting.FakeClock
+
+	scheduler *scheduler.Scheduler
+	// engine is nil for the stock scheduler.
+	engine   *engine.Engine
+	fallback framework.Framework
+	view     *schedulercache.Snapshot
+	nodes    cache.Indexer
+	pods     cache.Indexer
+	wording  diagnosis.Options
+	logger   klog.Logger
+	stop     context.CancelFunc
+}
+
+// New loads a snapshot, which it doesn't change. Nodes, pods and policy may be
+// edited later; the volumes and claims that pods will use must be in it now.
+func New(ctx context.Context, objects *snapshot.Snapshot, options Options) (*Cluster, error) {
+	c := &Cluster{Clock: clocktesting.NewFakeClock(objects.TakenAt), view: schedulercache.NewEmptySnapshot(), wording: options.Wording, logger: logr.Discard()}
+	if objects.TakenAt.IsZero() {
+		c.Clock.SetTime(time.Now())
+	}
+	ctx, c.stop = context.WithCancel(klog.NewContext(ctx, c.logger))
+	if err := c.start(ctx, objects, options); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("starting the offline scheduler: %w", err)
+	}
+	if err := c.load(objects); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("loading the snapshot: %w", err)
+	}
+	return c, nil
+}
+
+// Close stops the cluster's goroutines.
+func (c *Cluster) Close() { c.stop() }
+
+func (c *Cluster) start(ctx context.Context, objects *snapshot.Snapshot, options Options) error {
+	cfg, err := configFor(options)
+	if err != nil {
+		return err
+	}
+	parallelism := cfg.Parallelism
+	if !options.Parallel {
+		parallelism = 1
+	}
+	settings := []scheduler.Option{
+		scheduler.WithProfiles(cfg.Profiles...),
+		scheduler.WithPercentageOfNodesToScore(cfg.PercentageOfNodesToScore),
+		scheduler.WithParallelism(parallelism),
+		scheduler.WithClock(c.Clock),
+		scheduler.WithNodeInfoSnapshot(c.view),
+	}
+	if !options.Stock {
+		if c.engine, err = engine.New(cfg, c.Clock); err != nil {
+			return err
+		}
+		settings = append(settings, scheduler.WithFrameworkOutOfTreeRegistry(c.engine.Registry()))
+	}
+
+	client := fake.NewSimpleClientset(servedObjects(objects)...)
+	factory := informers.NewSharedInformerFactory(client, 0)
+	c.scheduler, err = scheduler.New(ctx, client, factory, nil, func(string) events.EventRecorderLogger { return &events.FakeRecorder{} }, settings...)
+	if err != nil {
+		return err
+	}
+	c.fallback = c.scheduler.Profiles[cfg.Profiles[0].SchedulerName]
+	c.nodes, c.pods = factory.Core().V1().Nodes().Informer().GetIndexer(), factory.Core().V1().Pods().Informer().GetIndexer()
+	if c.engine != nil {
+		if err := c.engine.Attach(ctx, c.scheduler, factory.Core().V1().Pods().Lister()); err != nil {
+			return err
+		}
+	}
+	factory.StartWithContext(ctx)
+	if err := factory.WaitForCacheSyncWithContext(ctx).AsError(); err != nil {
+		return err
+	}
+	// Upstream's own wait would sleep for a tenth of a second between looks.
+	return wait.PollUntilContextCancel(ctx, time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		glance, cancel := context.WithTimeout(ctx, time.Millisecond)
+		defer cancel()
+		return c.scheduler.WaitForHandlersSync(glance) == nil, nil
+	})
+}
+
+func configFor(options Options) (*config.KubeSchedulerConfiguration, error) {
+	switch {
+	case options.Stock && options.Config != nil:
+		return nil, errors.New("the stock scheduler takes no configuration")
+	case options.Stock:
+		versioned, cfg := &configv1.KubeSchedulerConfiguration{}, &config.KubeSchedulerConfiguration{}
+		upstreamv1.SetObjectDefaults_KubeSchedulerConfiguration(versioned)
+		return cfg, scheme.Scheme.Convert(versioned, cfg, nil)
+	case options.Config != nil:
+		return options.Config, nil
+	}
+	return engine.LoadConfig("")
+}
