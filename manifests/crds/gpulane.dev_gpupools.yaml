@@ -72,11 +72,18 @@ spec:
             properties:
               lanes:
                 description: |-
-                  The lanes that may use the pool, and their limits. One entry makes the
-                  pool dedicated. Defaults to every lane, without limits.
+                  The lanes that may use the pool, with their guarantees and limits. One
+                  entry makes the pool dedicated. Defaults to every lane, without limits.
                 items:
                   description: PoolLane admits a lane to a pool.
                   properties:
+                    guaranteed:
+                      description: |-
+                        The GPUs that the lane can always get back. While unused they are lent to
+                        pods that can be evicted. Defaults to 0.
+                      format: int32
+                      minimum: 0
+                      type: integer
                     limit:
                       description: |-
                         The most GPUs that the lane may hold in this pool; 0 allows none. Defaults
@@ -92,6 +99,10 @@ spec:
                   required:
                   - name
                   type: object
+                  x-kubernetes-validations:
+                  - message: guaranteed must not be more than limit
+                    rule: '!has(self.limit) || !has(self.guaranteed) || self.guaranteed
+                      <= self.limit'
                 maxItems: 32
                 type: array
                 x-kubernetes-list-map-keys:
@@ -233,11 +244,18 @@ spec:
                 type: integer
               quotas:
                 description: |-
-                  Limits for namespaces. A namespace with no entry has no limit, unless an
-                  entry for the namespace "*" sets one.
+                  Guarantees and limits for namespaces. A namespace with no entry has
+                  neither, unless an entry for the namespace "*" sets them.
                 items:
-                  description: Quota limits one namespace in a pool.
+                  description: Quota is one namespace's share of a pool.
                   properties:
+                    guaranteed:
+                      description: |-
+                        The GPUs that the namespace can always get back. While unused they are lent to
+                        pods that can be evicted. Defaults to 0.
+                      format: int32
+                      minimum: 0
+                      type: integer
                     lane:
                       description: Counts only the namespace's pods in this lane.
                         Defaults to all lanes together.
@@ -268,6 +286,10 @@ spec:
                   - name
                   - namespace
                   type: object
+                  x-kubernetes-validations:
+                  - message: guaranteed must not be more than limit
+                    rule: '!has(self.limit) || !has(self.guaranteed) || self.guaranteed
+                      <= self.limit'
                 maxItems: 2000
                 type: array
                 x-kubernetes-list-map-keys:
@@ -301,10 +323,12 @@ spec:
                       type: string
                     refillPolicy:
                       default: Wait
-                      description: How used slots come back. Wait, the default, takes
-                        room as it frees up.
+                      description: |-
+                        How used slots come back. Wait, the default, takes room as it frees up.
+                        Evict also evicts borrowing pods of lower lanes that allow it.
                       enum:
                       - Wait
+                      - Evict
                       type: string
                     replicas:
                       description: How many more pods of this shape can start at once.
@@ -419,8 +443,8 @@ spec:
                 type: integer
               conditions:
                 description: |-
-                  Valid, NodesOwned, ResourcesCounted and BuffersServable. Each is True when
-                  all is well, and otherwise says what is wrong.
+                  Valid, NodesOwned, ResourcesCounted, GuaranteesFit and BuffersServable. Each
+                  is True when all is well, and otherwise says what is wrong.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -484,6 +508,18 @@ spec:
                 items:
                   description: LaneUse is one lane's use of a pool.
                   properties:
+                    borrowed:
+                      description: The GPUs of its pods that no guarantee covers.
+                      format: int64
+                      type: integer
+                    guaranteed:
+                      description: Its guarantee.
+                      format: int64
+                      type: integer
+                    lent:
+                      description: The part of its guarantee that others hold.
+                      format: int64
+                      type: integer
                     name:
                       description: The lane.
                       type: string
@@ -504,6 +540,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              lent:
+                description: The GPUs that are guaranteed to a lane or namespace,
+                  and that others hold now.
+                format: int64
+                type: integer
               nodes:
                 description: The number of nodes in the pool.
                 format: int32

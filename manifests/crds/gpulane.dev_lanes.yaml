@@ -20,6 +20,9 @@ spec:
     - jsonPath: .spec.rank
       name: Rank
       type: integer
+    - jsonPath: .spec.evictionPolicy
+      name: Eviction
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -50,8 +53,44 @@ spec:
             type: object
           spec:
             default: {}
-            description: Where the lane stands in the queue, and who may use it.
+            description: Where the lane stands in the queue, who may use it, and whether
+              its pods may be evicted.
             properties:
+              evictionPolicy:
+                default: Never
+                description: |-
+                  Allowed lets gpulane evict the lane's pods to reclaim GPUs that they have
+                  borrowed. Only such pods may borrow others' unused guarantees. Defaults to Never.
+                enum:
+                - Never
+                - Allowed
+                type: string
+              gatherAfter:
+                description: |-
+                  After this long, the lane's first waiting pod in each pool has room on one
+                  node kept for it as that room frees up. Defaults to 5m.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 30s, 10m or 1h30m
+                  rule: self.matches('^(0|([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+)$')
+              gatherTimeout:
+                description: |-
+                  Room is gathered for a pod for at most this long; 0s turns gathering off.
+                  Defaults to 2h.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 30s, 10m or 1h30m
+                  rule: self.matches('^(0|([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+)$')
+              minRuntime:
+                description: A pod is never evicted before it has run this long, such
+                  as 10m. Defaults to 0.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 30s, 10m or 1h30m
+                  rule: self.matches('^(0|([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+)$')
               namespaceSelector:
                 description: The namespaces whose pods may use this lane. Defaults
                   to all.

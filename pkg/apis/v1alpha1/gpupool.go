@@ -66,16 +66,16 @@ type GPUPoolSpec struct {
 	// +optional
 	Precedence int32 `json:"precedence,omitempty"`
 
-	// The lanes that may use the pool, and their limits. One entry makes the
-	// pool dedicated. Defaults to every lane, without limits.
+	// The lanes that may use the pool, with their guarantees and limits. One
+	// entry makes the pool dedicated. Defaults to every lane, without limits.
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=map
 	// +listMapKey=name
 	// +optional
 	Lanes []PoolLane `json:"lanes,omitempty"`
 
-	// Limits for namespaces. A namespace with no entry has no limit, unless an
-	// entry for the namespace "*" sets one.
+	// Guarantees and limits for namespaces. A namespace with no entry has
+	// neither, unless an entry for the namespace "*" sets them.
 	// +kubebuilder:validation:MaxItems=2000
 	// +listType=map
 	// +listMapKey=name
@@ -99,11 +99,19 @@ type GPUPoolSpec struct {
 }
 
 // PoolLane admits a lane to a pool.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.limit) || !has(self.guaranteed) || self.guaranteed <= self.limit",message="guaranteed must not be more than limit"
 type PoolLane struct {
 	// The name of a Lane, or interactive or batch.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Name string `json:"name"`
+
+	// The GPUs that the lane can always get back. While unused they are lent to
+	// pods that can be evicted. Defaults to 0.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	Guaranteed int32 `json:"guaranteed,omitempty"`
 
 	// The most GPUs that the lane may hold in this pool; 0 allows none. Defaults
 	// to unlimited. Lowering it evicts nothing.
@@ -112,7 +120,9 @@ type PoolLane struct {
 	Limit *int32 `json:"limit,omitempty"`
 }
 
-// Quota limits one namespace in a pool.
+// Quota is one namespace's share of a pool.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.limit) || !has(self.guaranteed) || self.guaranteed <= self.limit",message="guaranteed must not be more than limit"
 type Quota struct {
 	// A name for this entry, shown to the pods that it holds back.
 	// +kubebuilder:validation:MinLength=1
@@ -131,6 +141,12 @@ type Quota struct {
 	// +optional
 	Lane string `json:"lane,omitempty"`
 
+	// The GPUs that the namespace can always get back. While unused they are lent to
+	// pods that can be evicted. Defaults to 0.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	Guaranteed int32 `json:"guaranteed,omitempty"`
+
 	// The most GPUs that the namespace may hold; 0 allows none. Defaults to
 	// unlimited. Lowering it evicts nothing.
 	// +kubebuilder:validation:Minimum=0
@@ -140,11 +156,16 @@ type Quota struct {
 
 // RefillPolicy says how a warm buffer gets its slots back.
 //
-// +kubebuilder:validation:Enum=Wait
+// +kubebuilder:validation:Enum=Wait;Evict
 type RefillPolicy string
 
-// RefillWait refills a buffer only with room that frees up by itself.
-const RefillWait RefillPolicy = "Wait"
+// The refill policies.
+const (
+	// RefillWait takes only room that frees up by itself.
+	RefillWait RefillPolicy = "Wait"
+	// RefillEvict also evicts borrowing pods of lower lanes.
+	RefillEvict RefillPolicy = "Evict"
+)
 
 // WarmBuffer keeps room free for one lane.
 type WarmBuffer struct {
@@ -174,6 +195,7 @@ type WarmBuffer struct {
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
 
 	// How used slots come back. Wait, the default, takes room as it frees up.
+	// Evict also evicts borrowing pods of lower lanes that allow it.
 	// +kubebuilder:default=Wait
 	// +optional
 	RefillPolicy RefillPolicy `json:"refillPolicy,omitempty"`

@@ -10,6 +10,8 @@ const (
 	PoolNodesOwned = "NodesOwned"
 	// PoolResourcesCounted is False if its nodes offer GPU resources that it doesn't count.
 	PoolResourcesCounted = "ResourcesCounted"
+	// PoolGuaranteesFit is False if the guarantees add up to more than the pool has.
+	PoolGuaranteesFit = "GuaranteesFit"
 	// PoolBuffersServable is False if a warm buffer fits on none of its nodes, even when empty.
 	PoolBuffersServable = "BuffersServable"
 )
@@ -32,6 +34,10 @@ type GPUPoolStatus struct {
 	// The GPUs that pods hold, whichever scheduler placed them.
 	// +optional
 	Used int64 `json:"used"`
+
+	// The GPUs that are guaranteed to a lane or namespace, and that others hold now.
+	// +optional
+	Lent int64 `json:"lent"`
 
 	// The warm slots that all buffers together ask for.
 	// +optional
@@ -58,8 +64,8 @@ type GPUPoolStatus struct {
 	// +optional
 	WarmBuffers []WarmBufferStatus `json:"warmBuffers,omitempty"`
 
-	// Valid, NodesOwned, ResourcesCounted and BuffersServable. Each is True when
-	// all is well, and otherwise says what is wrong.
+	// Valid, NodesOwned, ResourcesCounted, GuaranteesFit and BuffersServable. Each
+	// is True when all is well, and otherwise says what is wrong.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
@@ -72,6 +78,15 @@ type LaneUse struct {
 	Name string `json:"name"`
 	// The GPUs that its pods hold.
 	Used int64 `json:"used"`
+	// Its guarantee.
+	// +optional
+	Guaranteed int64 `json:"guaranteed"`
+	// The GPUs of its pods that no guarantee covers.
+	// +optional
+	Borrowed int64 `json:"borrowed"`
+	// The part of its guarantee that others hold.
+	// +optional
+	Lent int64 `json:"lent"`
 	// Its waiting pods that the pool's GPUs would suit.
 	WaitingPods int32 `json:"waitingPods"`
 }

@@ -32,3 +32,7 @@ const (
 	// AnnotationAssignedLane is written by the scheduler when it binds the pod.
 	AnnotationAssignedLane = "gpulane.dev/assigned-lane"
 )
+
+// PodGathering is a condition of a waiting pod. It is true while room is
+// gathered for the pod, from its last transition on.
+const PodGathering = "gpulane.dev/Gathering"

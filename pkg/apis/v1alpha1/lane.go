@@ -9,17 +9,29 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=gpulane
 // +kubebuilder:printcolumn:name="Rank",type=integer,JSONPath=`.spec.rank`
+// +kubebuilder:printcolumn:name="Eviction",type=string,JSONPath=`.spec.evictionPolicy`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="a lane's name must fit in a label value: at most 63 characters"
 type Lane struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Where the lane stands in the queue, and who may use it.
+	// Where the lane stands in the queue, who may use it, and whether its pods may be evicted.
 	// +kubebuilder:default={}
 	// +optional
 	Spec LaneSpec `json:"spec,omitempty"`
 }
+
+// EvictionPolicy says whether a lane's pods may be victims.
+//
+// +kubebuilder:validation:Enum=Never;Allowed
+type EvictionPolicy string
+
+// The eviction policies.
+const (
+	EvictionNever   EvictionPolicy = "Never"
+	EvictionAllowed EvictionPolicy = "Allowed"
+)
 
 // LaneSpec is the definition of a lane.
 type LaneSpec struct {
@@ -28,6 +40,35 @@ type LaneSpec struct {
 	// +kubebuilder:default=0
 	// +optional
 	Rank int32 `json:"rank,omitempty"`
+
+	// Allowed lets gpulane evict the lane's pods to reclaim GPUs that they have
+	// borrowed. Only such pods may borrow others' unused guarantees. Defaults to Never.
+	// +kubebuilder:default=Never
+	// +optional
+	EvictionPolicy EvictionPolicy `json:"evictionPolicy,omitempty"`
+
+	// A pod is never evicted before it has run this long, such as 10m. Defaults to 0.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+)$')",message="must be a duration such as 30s, 10m or 1h30m"
+	// +optional
+	MinRuntime *metav1.Duration `json:"minRuntime,omitempty"`
+
+	// After this long, the lane's first waiting pod in each pool has room on one
+	// node kept for it as that room frees up. Defaults to 5m.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+)$')",message="must be a duration such as 30s, 10m or 1h30m"
+	// +optional
+	GatherAfter *metav1.Duration `json:"gatherAfter,omitempty"`
+
+	// Room is gathered for a pod for at most this long; 0s turns gathering off.
+	// Defaults to 2h.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+)$')",message="must be a duration such as 30s, 10m or 1h30m"
+	// +optional
+	GatherTimeout *metav1.Duration `json:"gatherTimeout,omitempty"`
 
 	// The namespaces whose pods may use this lane. Defaults to all.
 	// +optional

@@ -11,6 +11,12 @@ type Admission struct {
 	Ledger *Ledger
 
 	verdicts []verdict
+	// kept is the room left on nodes with holds that bind the pod.
+	kept map[*Node]*keptRoom
+	// shunned are the nodes with holds that don't.
+	shunned map[*Node]bool
+	// nominated is the node where room is kept for the pod itself.
+	nominated *Node
 }
 
 // verdict is what holds for every node of a class.
@@ -22,12 +28,16 @@ type verdict struct {
 	// units is the pod's demand of the pool's resource.
 	units int64
 	guard *guard
+	// entitled is set if the pod is within a guarantee, which outranks buffers and holds.
+	entitled bool
+	holds    *poolHolds
 }
 
 // Admit judges a pod.
 func (l *Ledger) Admit(request *Request) *Admission {
 	l.settle()
 	a := &Admission{Request: request, Ledger: l, verdicts: make([]verdict, len(l.classes))}
+	a.nominated = l.nodes[request.Pod.Status.NominatedNodeName]
 	for i, c := range l.classes {
 		v := &a.verdicts[i]
 		v.obstacles, v.mismatch = request.Fit(c.offers)
@@ -39,6 +49,10 @@ func (l *Ledger) Admit(request *Request) *Admission {
 		}
 		v.units = request.Demand.Units(c.counted)
 		v.obstacles |= c.pool.Judge(request, v.units)
+		v.entitled = c.pool.Entitles(request.Pod.Namespace, request.Lane, v.units)
+		if !v.entitled && !v.obstacles.Has(Misfit|Excluded) && !c.pool.mayBorrow(request, v.units) {
+			v.obstacles |= Guaranteed
+		}
 		if !request.System {
 			v.guard = c.pool.slots.guardAgainst(request.Lane)
 		}
@@ -77,7 +91,7 @@ func (a *Admission) Fit(node *Node) Obstacles {
 	if !obstacles.Has(TooLarge) && !a.hostFits(&node.state.free) {
 		obstacles |= HostTaken
 	}
-	if !v.obstacles.Has(Misfit&^Unsuitable) && !v.gpusFit(node.state) {
+	if !v.obstacles.Has(Misfit&^Unsuitable) && !v.gpusFit(node.class, &node.state.free) {
 		obstacles |= GPUsTaken
 	}
 	return obstacles
@@ -86,18 +100,47 @@ func (a *Admission) Fit(node *Node) Obstacles {
 // Mismatch returns the requirements that a node's devices fail.
 func (a *Admission) Mismatch(node *Node) gpu.Mismatch { return a.verdicts[node.class.index].mismatch }
 
-// Share returns the obstacles in the lanes and limits of a node's pool.
+// Share returns the obstacles in the lanes, limits and guarantees of a node's
+// pool, and in the room that is held for others.
 func (a *Admission) Share(node *Node) Obstacles {
-	return a.verdicts[node.class.index].obstacles & (Excluded | OverLimit)
+	obstacles := a.verdicts[node.class.index].obstacles & (Excluded | OverLimit | Guaranteed)
+	if hold := a.HoldOn(node); hold != nil {
+		obstacles |= hold.Obstacle
+	}
+	return obstacles
 }
 
-// HarmedBuffer returns a buffer that would lose a ready slot to the pod, or nil.
-// The pod must fit on the node.
+// HarmedBuffer returns a buffer that would lose a ready slot to the pod, and may
+// not, or nil. The pod must fit on the node.
 func (a *Admission) HarmedBuffer(node *Node) *policy.Buffer {
+	// Room that is kept for the pod was never counted as a slot for anyone else.
+	if node == a.nominated || a.verdicts[node.class.index].entitled {
+		return nil
+	}
 	if i := a.harmedBuffer(node.state); i >= 0 {
 		return &node.class.pool.Buffers[i]
 	}
 	return nil
+}
+
+// Entitled reports whether the pod would be within a guarantee on a node.
+func (a *Admission) Entitled(node *Node) bool { return a.verdicts[node.class.index].entitled }
+
+// IsOwedToOthers reports whether the pod may not borrow in a node's pool.
+func (a *Admission) IsOwedToOthers(node *Node) bool {
+	return a.verdicts[node.class.index].obstacles.Has(Guaranteed)
+}
+
+// Suited yields the GPU nodes that would take the pod if they were empty, limits aside.
+func (a *Admission) Suited(yield func(*Node) bool) {
+	suited := func(node *Node) bool {
+		return a.Fit(node).Has(Misfit) || !a.Placement.Accepts(node.Object) || yield(node)
+	}
+	for i, c := range a.Ledger.classes {
+		if c.pool != nil && !a.verdicts[i].obstacles.Has(Misfit|Excluded) && c.mayAccept(a.Placement) && !c.eachNode(suited) {
+			return
+		}
+	}
 }
 
 // MayHarmBuffers is false if HarmedBuffer is nil on every node.
@@ -144,9 +187,9 @@ func (a *Admission) hostFits(free *Room) bool {
 	return free.Pods > 0 && a.Demand.MilliCPU <= max(0, free.MilliCPU) && a.Demand.Memory <= max(0, free.Memory)
 }
 
-func (v *verdict) gpusFit(s *state) bool {
-	for i := range s.class.offers {
-		if v.gpus[i] > max(0, s.free.gpus[i]) {
+func (v *verdict) gpusFit(c *class, free *Room) bool {
+	for i := range c.offers {
+		if v.gpus[i] > max(0, free.gpus[i]) {
 			return false
 		}
 	}

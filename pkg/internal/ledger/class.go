@@ -91,7 +91,7 @@ func (l *Ledger) poolOf(node *Node) *Pool {
 	}
 	key := poolKey{rules.Name, rules.Implicit}
 	if l.pools[key] == nil {
-		l.pools[key] = newPool(rules)
+		l.pools[key] = newPool(l, rules)
 	}
 	return l.pools[key]
 }
@@ -111,6 +111,18 @@ func (c *class) countedOf(room *Room) int64 {
 		return 0
 	}
 	return int64(room.gpus[c.countedIndex])
+}
+
+// take takes the room of so many pods out of a room; a negative number gives it back.
+func (c *class) take(room *Room, demand *gpu.Demand, pods int64) {
+	room.MilliCPU -= pods * demand.MilliCPU
+	room.Memory -= pods * demand.Memory
+	room.Pods -= pods
+	for _, amount := range demand.GPUs {
+		if i := c.offerIndex(amount.Resource); i >= 0 {
+			room.gpus[i] = clamp(int64(room.gpus[i]) - pods*int64(clamp(amount.Units)))
+		}
+	}
 }
 
 func (c *class) eachNode(yield func(*Node) bool) bool {

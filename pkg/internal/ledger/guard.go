@@ -81,7 +81,7 @@ func displaces(a, b *policy.Buffer) int64 {
 // were placed on a node in that state, or -1.
 func (g *guard) harmed(s *state, demand *gpu.Demand, units int64) int {
 	x, before := g.index, s.space()
-	after := space{before.gpus - units, before.milliCPU - demand.MilliCPU, before.memory - demand.Memory, before.pods - 1, before.warmFor}
+	after := before.without(demand, units)
 
 	harmed, hostsAny, certain := -1, false, true
 	for i := range x.buffers {
@@ -115,9 +115,13 @@ func (g *guard) harmed(s *state, demand *gpu.Demand, units int64) int {
 // that was counted for it.
 func (g *guard) fitsOwnSlot(s *state, demand *gpu.Demand, units int64) bool {
 	for _, slot := range g.own {
-		if units <= slot.buffer.GPUs && demand.MilliCPU <= slot.buffer.MilliCPU && demand.Memory <= slot.buffer.Memory && slot.host.space() == s.space() {
+		if withinShape(slot.buffer, demand, units) && slot.host.space() == s.space() {
 			return true
 		}
 	}
 	return false
+}
+
+func withinShape(buffer *policy.Buffer, demand *gpu.Demand, units int64) bool {
+	return units <= buffer.GPUs && demand.MilliCPU <= buffer.MilliCPU && demand.Memory <= buffer.Memory
 }

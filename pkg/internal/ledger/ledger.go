@@ -30,13 +30,15 @@ type Ledger struct {
 	schedulers sets.Set[string]
 	policy     *policy.Policy
 
-	nodes        map[string]*Node
-	placed       map[types.UID]*Holder
-	nominated    map[types.UID]*Holder
-	pools        map[poolKey]*Pool
-	classes      []*class
-	classByKey   map[classKey]*class
-	appetites    map[v1.ResourceName]*appetite
+	nodes      map[string]*Node
+	placed     map[types.UID]*Holder
+	nominated  map[types.UID]*Holder
+	pools      map[poolKey]*Pool
+	classes    []*class
+	classByKey map[classKey]*class
+	appetites  map[v1.ResourceName]*appetite
+	// draining are the GPU nodes with a terminating pod.
+	draining     map[*Node]bool
 	statesMade   uint64
 	changedPools []*Pool
 }
@@ -67,10 +69,11 @@ func (l *Ledger) SetPolicy(rules *policy.Policy) {
 	}
 	l.policy = rules
 	l.classes, l.classByKey, l.changedPools = nil, map[classKey]*class{}, nil
+	l.draining = map[*Node]bool{}
 	l.appetites = map[v1.ResourceName]*appetite{}
 	l.pools = map[poolKey]*Pool{}
 	for _, pool := range rules.Pools() {
-		l.pools[poolKey{name: pool.Name}] = newPool(pool)
+		l.pools[poolKey{name: pool.Name}] = newPool(l, pool)
 	}
 	for _, node := range l.Nodes() {
 		l.classify(node)
@@ -80,6 +83,9 @@ func (l *Ledger) SetPolicy(rules *policy.Policy) {
 
 // Node returns the node of that name, or nil.
 func (l *Ledger) Node(name string) *Node { return l.nodes[name] }
+
+// IsPlaced reports whether a pod is bound or assumed.
+func (l *Ledger) IsPlaced(uid types.UID) bool { return l.placed[uid] != nil }
 
 // Nodes returns all nodes, sorted by name.
 func (l *Ledger) Nodes() []*Node { return slices.SortedFunc(maps.Values(l.nodes), compareNames) }
@@ -162,7 +168,7 @@ func (l *Ledger) Assume(pod *v1.Pod, lane string) {
 		return
 	}
 	holder := l.newHolder(pod, node)
-	holder.lane = lane
+	holder.lane, holder.assumed = lane, true
 	l.placed[pod.UID] = holder
 	l.edit(node, func() { node.holders = append(node.holders, holder) })
 }
@@ -244,9 +250,18 @@ func (l *Ledger) count(node *Node, sign int64) {
 	pool.Nodes += sign
 	pool.Capacity += sign * node.class.countedOf(&node.Allocatable)
 	pool.slots.count(node.state, sign)
+	pool.coverage = nil
+	delete(l.draining, node)
 	for holder := range node.Holders {
+		if sign > 0 && holder.Pod.DeletionTimestamp != nil {
+			l.draining[node] = true
+		}
 		if len(holder.Demand.GPUs) > 0 {
-			pool.charge(holder.Pod.Namespace, l.LaneOf(holder), sign*holder.Demand.Units(node.class.counted))
+			units := sign * holder.Demand.Units(node.class.counted)
+			pool.charge(holder.Pod.Namespace, l.LaneOf(holder), units)
+			if l.Evictable(holder) {
+				pool.evictable += units
+			}
 			l.appetiteFor(holder.Demand.GPUs[0].Resource).observe(&holder.Demand, sign)
 		}
 	}

@@ -5,13 +5,16 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/placement"
+	"github.com/gpulane/gpulane/pkg/internal/policy"
 )
 
 // maxOffers is the most GPU resources that are scheduled on one node: more than
@@ -40,18 +43,49 @@ type Node struct {
 
 // Holder is a pod that holds room on a node: bound, assumed, terminating or nominated.
 type Holder struct {
-	Pod    *v1.Pod
-	Node   *Node
-	Demand gpu.Demand
+	Pod      *v1.Pod
+	Node     *Node
+	Demand   gpu.Demand
+	Priority int32
 	// Ours is false for the pods of other schedulers.
-	Ours bool
+	Ours   bool
+	System bool
 
 	// lane is empty if the pod counts in its namespace's default lane.
-	lane string
+	lane    string
+	started time.Time
+	// assumed is set until the binding has been seen.
+	assumed bool
+	// absent is set while the ledger supposes that the pod has gone.
+	absent bool
+}
+
+// IsNominee reports whether the pod is not on the node yet, but has room kept there.
+func (h *Holder) IsNominee() bool { return h.Pod.Spec.NodeName == "" }
+
+// Started returns when the pod began to run; false if it is still being bound.
+func (h *Holder) Started() (time.Time, bool) {
+	if h.started.IsZero() {
+		return h.Pod.CreationTimestamp.Time, !h.assumed
+	}
+	return h.started, true
+}
+
+func startOf(pod *v1.Pod) time.Time {
+	if start := pod.Status.StartTime; start != nil {
+		return start.Time
+	}
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == v1.PodScheduled && condition.Status == v1.ConditionTrue {
+			return condition.LastTransitionTime.Time
+		}
+	}
+	return time.Time{}
 }
 
 func (l *Ledger) newHolder(pod *v1.Pod, node *Node) *Holder {
-	holder := &Holder{Pod: pod, Node: node, Demand: l.catalogue.ReadDemand(pod), Ours: l.schedulers.Has(pod.Spec.SchedulerName)}
+	holder := &Holder{Pod: pod, Node: node, Demand: l.catalogue.ReadDemand(pod), Ours: l.schedulers.Has(pod.Spec.SchedulerName), System: policy.IsSystem(pod)}
+	holder.Priority, holder.started = corev1helpers.PodPriority(pod), startOf(pod)
 	if holder.Ours {
 		holder.lane = pod.Labels[v1alpha1.LabelLane]
 		// Until the pod is bound, anyone may have written the annotation.
@@ -70,11 +104,20 @@ func (l *Ledger) LaneOf(holder *Holder) string {
 	return l.policy.DefaultLane(holder.Pod.Namespace)
 }
 
+// Evictable reports whether a holder is of a kind that may be a victim.
+func (l *Ledger) Evictable(holder *Holder) bool {
+	if !holder.Ours || holder.System || holder.IsNominee() {
+		return false
+	}
+	lane := l.policy.Lane(l.LaneOf(holder))
+	return lane != nil && lane.Evictable
+}
+
 // Holders yields the pods that hold room on the node.
 func (n *Node) Holders(yield func(*Holder) bool) {
 	for _, group := range [...][]*Holder{n.holders, n.nominees} {
 		for _, holder := range group {
-			if !yield(holder) {
+			if !holder.absent && !yield(holder) {
 				return
 			}
 		}
@@ -91,18 +134,30 @@ func (n *Node) Counted() v1.ResourceName { return n.class.counted }
 func (n *Node) Free() Room { return n.state.free }
 
 // FreeUnits returns how many units of a GPU resource nobody holds.
-func (n *Node) FreeUnits(name v1.ResourceName) int64 {
-	if i := n.class.offerIndex(name); i >= 0 {
-		return max(0, int64(n.state.free.gpus[i]))
-	}
-	return 0
-}
+func (n *Node) FreeUnits(name v1.ResourceName) int64 { return max(0, n.Balance(name)) }
 
 // CouldHost reports whether the node, if it were empty, would have a slot of its
 // pool's i-th buffer.
-func (n *Node) CouldHost(i int) bool {
-	empty := (&state{class: n.class, free: n.Allocatable}).space()
-	return empty.slots(&n.class.pool.Buffers[i], i) > 0
+func (n *Node) CouldHost(i int) bool { return n.MostSlots(i) > 0 }
+
+// MostSlots is what Slots would be if the node were empty.
+func (n *Node) MostSlots(i int) int64 { return n.slotsIn(&n.Allocatable, i) }
+
+// Slots returns how many slots of its pool's i-th buffer the node has room for,
+// were that the only buffer.
+func (n *Node) Slots(i int) int64 { return n.slotsIn(&n.state.free, i) }
+
+func (n *Node) slotsIn(room *Room, i int) int64 {
+	space := n.class.spaceOf(room)
+	return space.slots(&n.class.pool.Buffers[i], i)
+}
+
+// Balance is FreeUnits, but negative where the node is overfull.
+func (n *Node) Balance(name v1.ResourceName) int64 {
+	if i := n.class.offerIndex(name); i >= 0 {
+		return int64(n.state.free.gpus[i])
+	}
+	return 0
 }
 
 func (n *Node) read(catalogue *gpu.Catalogue, object *v1.Node) {
@@ -119,14 +174,7 @@ func (n *Node) read(catalogue *gpu.Catalogue, object *v1.Node) {
 func (n *Node) freeRoom() Room {
 	free := n.Allocatable
 	for holder := range n.Holders {
-		free.MilliCPU -= holder.Demand.MilliCPU
-		free.Memory -= holder.Demand.Memory
-		free.Pods--
-		for _, amount := range holder.Demand.GPUs {
-			if i := n.class.offerIndex(amount.Resource); i >= 0 {
-				free.gpus[i] = clamp(int64(free.gpus[i]) - int64(clamp(amount.Units)))
-			}
-		}
+		n.class.take(&free, &holder.Demand, +1)
 	}
 	return free
 }

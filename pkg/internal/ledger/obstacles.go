@@ -27,6 +27,11 @@ const (
 	// NamespaceLimit: the namespace would pass a quota in the pool.
 	NamespaceLimit
 
+	// Guaranteed: the room is another's by guarantee.
+	Guaranteed
+	// Gathered: the room is being gathered for an earlier pod.
+	Gathered
+
 	// WarmBuffer: another lane's buffer would lose a ready slot.
 	WarmBuffer
 

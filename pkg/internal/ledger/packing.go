@@ -51,7 +51,18 @@ func (p *appetite) stranded(units, milliCPU, memory, pods int64) int64 {
 
 // Cost is what placing the pod on a node costs the pods still to come; lower is
 // better. The pod must fit on the node.
-func (a *Admission) Cost(node *Node) int64 { return a.cost(node.state) }
+func (a *Admission) Cost(node *Node) int64 { return a.cost(node.state) + a.surcharge(node) }
+
+// othersRoom outweighs all packing: it is the cost of room that is meant for
+// others, to a pod that has the right to take it anyway.
+const othersRoom = 1 << 55
+
+func (a *Admission) surcharge(node *Node) int64 {
+	if len(a.shunned) > 0 && a.shunned[node] || a.verdicts[node.class.index].entitled && a.harmedBuffer(node.state) >= 0 {
+		return othersRoom
+	}
+	return 0
+}
 
 // cost weighs, in this order: a pod without GPUs on a GPU node; GPUs stranded;
 // a whole node broken into; GPUs left over; CPU left over.

@@ -13,22 +13,42 @@ type poolKey struct {
 	implicit bool
 }
 
-// tenant is a namespace in one lane or, if the lane is empty, in all.
+// tenant is a namespace in a lane. Either may be empty, which means all.
 type tenant struct{ namespace, lane string }
+
+func (t tenant) includes(namespace, lane string) bool {
+	return (t.namespace == "" || t.namespace == namespace) && (t.lane == "" || t.lane == lane)
+}
+
+// Limit is a lane's limit or a namespace's, as it stands.
+type Limit struct {
+	// Left is negative if the limit was lowered below what is held.
+	Left  int64
+	most  int64
+	scope tenant
+}
+
+// Counts reports whether a namespace's pods in a lane count against the limit.
+func (l Limit) Counts(namespace, lane string) bool { return l.scope.includes(namespace, lane) }
 
 // Pool is a pool's rules and its use, in units of its resource.
 type Pool struct {
 	*policy.Pool
 	Nodes, Capacity, Used int64
 
+	ledger *Ledger
+	// evictable is what is held by pods that may be victims, guarantees aside.
+	evictable int64
+	// coverage is nil until it is asked for.
+	coverage *Coverage
 	byLane   map[string]int64
 	byTenant map[tenant]int64
 	slots    slotIndex
 	changed  bool
 }
 
-func newPool(rules *policy.Pool) *Pool {
-	return &Pool{Pool: rules, byLane: map[string]int64{}, byTenant: map[tenant]int64{}, slots: newSlotIndex(rules.Buffers)}
+func newPool(l *Ledger, rules *policy.Pool) *Pool {
+	return &Pool{Pool: rules, ledger: l, byLane: map[string]int64{}, byTenant: map[tenant]int64{}, slots: newSlotIndex(rules.Buffers)}
 }
 
 // UsedBy returns what a lane holds.
@@ -45,6 +65,18 @@ func (p *Pool) UsedUnder(quota policy.Quota, namespace string) int64 {
 // ReadySlots returns the ready slots of the pool's i-th buffer.
 func (p *Pool) ReadySlots(i int) int64 { return p.slots.ready[i] }
 
+// MissingSlots returns how many more slots the i-th buffer wants, within its lane's limit.
+func (p *Pool) MissingSlots(i int) int64 { return p.slots.wanted[i] - p.slots.ready[i] }
+
+// EachNode yields the pool's nodes, in no particular order.
+func (p *Pool) EachNode(yield func(*Node) bool) {
+	for _, c := range p.ledger.classes {
+		if c.pool == p && !c.eachNode(yield) {
+			return
+		}
+	}
+}
+
 // ExceededQuota returns a quota that more units would take a namespace past.
 func (p *Pool) ExceededQuota(namespace, lane string, units int64) (policy.Quota, bool) {
 	for _, quota := range p.Quotas(namespace) {
@@ -53,6 +85,43 @@ func (p *Pool) ExceededQuota(namespace, lane string, units int64) (policy.Quota,
 		}
 	}
 	return policy.Quota{}, false
+}
+
+// Limits returns the limits that bind a namespace's pods in a lane.
+func (p *Pool) Limits(namespace, lane string) (limits []Limit) {
+	if place, _ := p.Lane(lane); place.Limit != policy.Unlimited {
+		limits = append(limits, Limit{place.Limit - p.byLane[lane], place.Limit, tenant{lane: lane}})
+	}
+	for _, quota := range p.Quotas(namespace) {
+		if quota.Covers(lane) && quota.Limit != policy.Unlimited {
+			limits = append(limits, Limit{quota.Limit - p.UsedUnder(quota, namespace), quota.Limit, tenant{namespace, quota.Lane}})
+		}
+	}
+	return limits
+}
+
+// CouldAdmit reports whether the pool, emptied, would give a pod so many units:
+// within its limits, and beside other lanes' buffers and guarantees.
+func (p *Pool) CouldAdmit(request *Request, units int64) bool {
+	namespace, lane := request.Pod.Namespace, request.Lane
+	if slices.ContainsFunc(p.Limits(namespace, lane), func(limit Limit) bool { return units > limit.most }) {
+		return false
+	}
+	entitled := false
+	p.eachGuarantee(namespace, lane, func(_ tenant, guaranteed int64) { entitled = entitled || units <= guaranteed })
+	if entitled || units == 0 {
+		return true
+	}
+	var warm, owed int64
+	for i := range p.Buffers {
+		if buffer := &p.Buffers[i]; buffer.Lane != lane && !request.System {
+			warm += buffer.Replicas * buffer.GPUs
+		}
+	}
+	if !p.ledger.canBeEvicted(request) {
+		owed = p.owedBeside(request, units, func(tenant) int64 { return 0 })
+	}
+	return units+max(warm, owed) <= p.Capacity
 }
 
 func exceeds(used, units, limit int64) bool {

@@ -20,22 +20,28 @@ func compareCandidates(a, b candidate) int {
 
 // Shortlist returns the cheapest nodes in the whole cluster that have no
 // obstacle: at most size, best first. If it is empty, every node has an obstacle.
-func (a *Admission) Shortlist(size int) []*Node {
+func (a *Admission) Shortlist(size int) []*Node { return a.shortlist(size, false) }
+
+func (a *Admission) shortlist(size int, onlyEntitled bool) []*Node {
 	best := make([]candidate, 0, size+1)
 	beats := func(c candidate) bool { return len(best) < size || compareCandidates(c, best[size-1]) < 0 }
 
 	for i, c := range a.Ledger.classes {
 		v := &a.verdicts[i]
-		if v.obstacles != 0 || !c.mayAccept(a.Placement) {
+		if v.obstacles != 0 || onlyEntitled && !v.entitled || !c.mayAccept(a.Placement) {
 			continue
 		}
 		for _, s := range c.states {
-			if !v.gpusFit(s) || !a.hostFits(&s.free) {
+			if !v.gpusFit(c, &s.free) || !a.hostFits(&s.free) {
 				continue
 			}
 			// Dearer checks wait until the state is known to be worth them.
 			cost := a.cost(s)
-			if len(best) == size && cost > best[size-1].cost || a.harmedBuffer(s) >= 0 {
+			if len(best) == size && cost > best[size-1].cost {
+				continue
+			}
+			harms := !v.entitled && a.harmedBuffer(s) >= 0
+			if harms && (a.nominated == nil || a.nominated.state != s) {
 				continue
 			}
 			for _, node := range s.nodes {
@@ -43,10 +49,11 @@ func (a *Admission) Shortlist(size int) []*Node {
 				if !beats(entry) {
 					break
 				}
+				entry.cost += a.surcharge(node)
 				if a.Placement.Avoids(node.Object) {
 					entry.cost += lastResort
 				}
-				if beats(entry) && a.Placement.Accepts(node.Object) {
+				if beats(entry) && (!harms || node == a.nominated) && a.HoldOn(node) == nil && a.Placement.Accepts(node.Object) {
 					at, _ := slices.BinarySearchFunc(best, entry, compareCandidates)
 					best = slices.Insert(best, at, entry)[:min(size, len(best)+1)]
 				}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/policy"
 )
 
@@ -16,8 +17,15 @@ type space struct {
 	warmFor                      uint16
 }
 
-func (s *state) space() space {
-	return space{s.class.countedOf(&s.free), s.free.MilliCPU, s.free.Memory, s.free.Pods, s.class.warmFor}
+func (c *class) spaceOf(room *Room) space {
+	return space{c.countedOf(room), room.MilliCPU, room.Memory, room.Pods, c.warmFor}
+}
+
+func (s *state) space() space { return s.class.spaceOf(&s.free) }
+
+// without returns the space that a pod would leave.
+func (s *space) without(demand *gpu.Demand, units int64) space {
+	return space{s.gpus - units, s.milliCPU - demand.MilliCPU, s.memory - demand.Memory, s.pods - 1, s.warmFor}
 }
 
 // slots returns how many slots of the i-th buffer fit, were it the only one.

@@ -11,6 +11,8 @@ type Buffer struct {
 	Name     string
 	Lane     string
 	Replicas int64
+	// Evicts is whether pods are evicted to refill it.
+	Evicts bool
 	// GPUs, MilliCPU and Memory are the shape of one slot.
 	GPUs, MilliCPU, Memory int64
 

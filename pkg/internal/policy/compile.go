@@ -86,7 +86,7 @@ func (c *poolCompiler) poolLanes(lanes []v1alpha1.PoolLane, path *field.Path) {
 	for i, lane := range lanes {
 		c.uniqueName(seen, lane.Name, path.Index(i))
 		c.laneExists(lane.Name, path.Index(i).Child("name"))
-		c.pool.Lanes = append(c.pool.Lanes, PoolLane{Name: lane.Name, Limit: c.limit(lane.Limit, path.Index(i))})
+		c.pool.Lanes = append(c.pool.Lanes, PoolLane{Name: lane.Name, Guaranteed: int64(lane.Guaranteed), Limit: c.limit(lane.Guaranteed, lane.Limit, path.Index(i))})
 	}
 }
 
@@ -107,9 +107,14 @@ func (c *poolCompiler) quotas(quotas []v1alpha1.Quota, path *field.Path) {
 			}
 		}
 		c.pool.quotas[quota.Namespace] = append(c.pool.quotas[quota.Namespace],
-			Quota{Name: quota.Name, Lane: quota.Lane, Limit: c.limit(quota.Limit, at)})
+			Quota{Name: quota.Name, Lane: quota.Lane, Guaranteed: int64(quota.Guaranteed), Limit: c.limit(quota.Guaranteed, quota.Limit, at)})
+		if quota.Guaranteed > 0 && !slices.Contains(c.pool.guaranteed, quota.Namespace) {
+			c.pool.guaranteed = append(c.pool.guaranteed, quota.Namespace)
+		}
 	}
 }
+
+var refillPolicies = []string{string(v1alpha1.RefillWait), string(v1alpha1.RefillEvict)}
 
 func (c *poolCompiler) buffers(buffers []v1alpha1.WarmBuffer, path *field.Path) {
 	if len(buffers) > MaxBuffers {
@@ -126,14 +131,15 @@ func (c *poolCompiler) buffers(buffers []v1alpha1.WarmBuffer, path *field.Path) 
 		if buffer.Shape.GPUs < 1 {
 			c.reject(at.Child("shape", "gpus"), "must be at least 1")
 		}
-		if buffer.RefillPolicy != "" && buffer.RefillPolicy != v1alpha1.RefillWait {
-			c.reject(at.Child("refillPolicy"), "%q is not Wait", buffer.RefillPolicy)
+		if refill := string(buffer.RefillPolicy); refill != "" && !slices.Contains(refillPolicies, refill) {
+			c.reject(at.Child("refillPolicy"), "%q is not Wait or Evict%s", refill, typo.Hint(refill, refillPolicies))
 		}
 		c.tolerations(buffer.Tolerations, at.Child("tolerations"))
 		c.pool.Buffers = append(c.pool.Buffers, Buffer{
 			Name:        buffer.Name,
 			Lane:        buffer.Lane,
 			Replicas:    int64(buffer.Replicas),
+			Evicts:      buffer.RefillPolicy == v1alpha1.RefillEvict,
 			GPUs:        int64(buffer.Shape.GPUs),
 			MilliCPU:    c.quantity(buffer.Shape.CPU, at.Child("shape", "cpu")).MilliValue(),
 			Memory:      c.quantity(buffer.Shape.Memory, at.Child("shape", "memory")).Value(),
@@ -180,11 +186,17 @@ func (c *poolCompiler) laneAdmitted(name string, path *field.Path) {
 	}
 }
 
-func (c *poolCompiler) limit(limit *int32, path *field.Path) int64 {
-	if limit != nil && *limit < 0 {
+func (c *poolCompiler) limit(guaranteed int32, given *int32, path *field.Path) int64 {
+	limit := ptr.Deref(given, Unlimited)
+	switch {
+	case limit < 0:
 		c.reject(path.Child("limit"), "must not be negative")
+	case guaranteed < 0:
+		c.reject(path.Child("guaranteed"), "must not be negative")
+	case guaranteed > limit:
+		c.reject(path.Child("guaranteed"), "%d is more than the limit of %d", guaranteed, limit)
 	}
-	return int64(ptr.Deref(limit, Unlimited))
+	return int64(limit)
 }
 
 // largestQuantity keeps a shape's thousandths within int64.

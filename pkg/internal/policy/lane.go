@@ -2,19 +2,29 @@ package policy
 
 import (
 	"fmt"
+	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/typo"
 )
 
-const interactiveRank = 100
+const (
+	interactiveRank      = 100
+	defaultGatherAfter   = 5 * time.Minute
+	defaultGatherTimeout = 2 * time.Hour
+)
 
 // Lane is a validated lane.
 type Lane struct {
 	Name string
 	Rank int32
+	// Evictable is whether its pods may be victims. It is false if the lane is invalid.
+	Evictable                              bool
+	MinRuntime, GatherAfter, GatherTimeout time.Duration
 	// Namespaces selects who may use the lane.
 	Namespaces labels.Selector
 	// Invalid, if set, is why the lane admits nobody.
@@ -23,17 +33,35 @@ type Lane struct {
 
 func builtinLanes() map[string]*Lane {
 	return map[string]*Lane{
-		v1alpha1.LaneInteractive: {Name: v1alpha1.LaneInteractive, Rank: interactiveRank, Namespaces: labels.Everything()},
-		v1alpha1.LaneBatch:       {Name: v1alpha1.LaneBatch, Namespaces: labels.Everything()},
+		v1alpha1.LaneInteractive: compileLane(v1alpha1.LaneInteractive, &v1alpha1.LaneSpec{Rank: interactiveRank}, nil),
+		v1alpha1.LaneBatch:       compileLane(v1alpha1.LaneBatch, &v1alpha1.LaneSpec{}, nil),
 	}
 }
 
 func compileLane(name string, spec *v1alpha1.LaneSpec, unreadable error) *Lane {
 	lane := &Lane{Name: name, Rank: spec.Rank, Invalid: unreadable}
+	duration := func(field string, given *metav1.Duration, fallback time.Duration) time.Duration {
+		if given == nil {
+			return fallback
+		}
+		if given.Duration < 0 {
+			lane.Invalid = fmt.Errorf("spec.%s: must not be negative", field)
+		}
+		return given.Duration
+	}
+	lane.MinRuntime = duration("minRuntime", spec.MinRuntime, 0)
+	lane.GatherAfter = duration("gatherAfter", spec.GatherAfter, defaultGatherAfter)
+	lane.GatherTimeout = duration("gatherTimeout", spec.GatherTimeout, defaultGatherTimeout)
+
+	policies := []string{string(v1alpha1.EvictionNever), string(v1alpha1.EvictionAllowed)}
+	if given := string(spec.EvictionPolicy); given != "" && !slices.Contains(policies, given) {
+		lane.Invalid = fmt.Errorf("spec.evictionPolicy: %q is not Never or Allowed%s", given, typo.Hint(given, policies))
+	}
 	var err error
 	if lane.Namespaces, err = compileSelector(spec.NamespaceSelector); err != nil {
 		lane.Invalid = fmt.Errorf("spec.namespaceSelector: %w", err)
 	}
+	lane.Evictable = spec.EvictionPolicy == v1alpha1.EvictionAllowed && lane.Invalid == nil
 	return lane
 }
 

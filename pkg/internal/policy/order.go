@@ -32,6 +32,11 @@ func (p *Policy) Compare(a, b *v1.Pod) int {
 	return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
 }
 
+// Precedes is Compare made total, for where two pods must not both come first.
+func (p *Policy) Precedes(a, b *v1.Pod) bool {
+	return cmp.Or(p.Compare(a, b), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name)) < 0
+}
+
 func (p *Policy) standing(pod *v1.Pod) int64 {
 	if IsSystem(pod) {
 		return math.MaxInt64

@@ -27,6 +27,19 @@ func (p *Policy) Lane(name string) *Lane { return p.lanes[name] }
 // LaneNames returns the names of all lanes, sorted.
 func (p *Policy) LaneNames() []string { return slices.Sorted(maps.Keys(p.lanes)) }
 
+// AllowsEviction reports whether any lane's pods may be victims.
+func (p *Policy) AllowsEviction() bool {
+	for _, lane := range p.lanes {
+		if lane.Evictable {
+			return true
+		}
+	}
+	return false
+}
+
+// HasGuarantees reports whether any pool guarantees anything.
+func (p *Policy) HasGuarantees() bool { return slices.ContainsFunc(p.pools, (*Pool).HasGuarantees) }
+
 // Pools returns the operator's pools, in order of precedence.
 func (p *Policy) Pools() []*Pool { return p.pools }
 

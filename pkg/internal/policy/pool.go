@@ -2,7 +2,9 @@ package policy
 
 import (
 	"cmp"
+	"iter"
 	"math"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -40,20 +42,22 @@ type Pool struct {
 	selector   labels.Selector
 	resource   v1.ResourceName
 	quotas     map[string][]Quota
+	// guaranteed are the namespaces, "*" among them, that have a guarantee.
+	guaranteed []string
 }
 
 // PoolLane is a lane's place in a pool.
 type PoolLane struct {
-	Name  string
-	Limit int64
+	Name              string
+	Guaranteed, Limit int64
 }
 
-// Quota is a limit on a namespace.
+// Quota is a namespace's guarantee and limit.
 type Quota struct {
 	Name string
 	// Lane is empty if the quota counts all lanes together.
-	Lane  string
-	Limit int64
+	Lane              string
+	Guaranteed, Limit int64
 }
 
 // Covers reports whether the quota counts pods of a lane.
@@ -89,3 +93,28 @@ func (p *Pool) Quotas(namespace string) []Quota {
 
 // HasQuotas reports whether any namespace has a quota in the pool.
 func (p *Pool) HasQuotas() bool { return len(p.quotas) > 0 }
+
+// HasGuarantees reports whether the pool guarantees anything.
+func (p *Pool) HasGuarantees() bool {
+	return p.Invalid == nil && (len(p.guaranteed) > 0 || slices.ContainsFunc(p.Lanes, func(lane PoolLane) bool { return lane.Guaranteed > 0 }))
+}
+
+// GuaranteedNamespaces yields the namespaces that have a guarantee. One by "*"
+// holds only for those in use: it could not be kept for every namespace there is.
+func (p *Pool) GuaranteedNamespaces(inUse iter.Seq[string]) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, namespace := range p.guaranteed {
+			if namespace != everyNamespace {
+				if !yield(namespace) {
+					return
+				}
+				continue
+			}
+			for other := range inUse {
+				if _, listed := p.quotas[other]; !listed && !yield(other) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,51 @@
+package ledger
+
+import "github.com/gpulane/gpulane/pkg/internal/gpu"
+
+// Lack is what a node is short of. Each amount is 0 or more.
+type Lack struct {
+	gpu.Demand
+	Pods int64
+}
+
+// IsMet reports whether nothing is lacking.
+func (l *Lack) IsMet() bool {
+	return l.MilliCPU <= 0 && l.Memory <= 0 && l.Pods <= 0 && len(l.GPUs) == 0
+}
+
+// Lack returns what a node that suits the pod is short of. Room that is held
+// for others is not free.
+func (a *Admission) Lack(node *Node) Lack {
+	free := &node.state.free
+	if kept := a.kept[node]; kept != nil && node != a.nominated {
+		free = &kept.left
+	}
+	return lackIn(node.class, free, &a.Demand, 1)
+}
+
+// LackForSlot returns what a node that could host its pool's i-th buffer is
+// short of for one more slot.
+func (n *Node) LackForSlot(i int) Lack {
+	buffer, slots := &n.Pool().Buffers[i], n.Slots(i)+1
+	return lackIn(n.class, &n.state.free, &gpu.Demand{
+		MilliCPU: slots * buffer.MilliCPU,
+		Memory:   slots * buffer.Memory,
+		GPUs:     []gpu.Amount{{Resource: n.Counted(), Units: slots * buffer.GPUs}},
+	}, slots)
+}
+
+func lackIn(c *class, free *Room, wanted *gpu.Demand, pods int64) Lack {
+	short := func(wanted, free int64) int64 {
+		if wanted == 0 {
+			return 0
+		}
+		return max(0, wanted-free)
+	}
+	lack := Lack{gpu.Demand{MilliCPU: short(wanted.MilliCPU, free.MilliCPU), Memory: short(wanted.Memory, free.Memory)}, short(pods, free.Pods)}
+	for _, amount := range wanted.GPUs {
+		if units := short(amount.Units, int64(free.gpus[c.offerIndex(amount.Resource)])); units > 0 {
+			lack.GPUs = append(lack.GPUs, gpu.Amount{Resource: amount.Resource, Units: units})
+		}
+	}
+	return lack
+}

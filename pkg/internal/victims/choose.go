@@ -1,0 +1,186 @@
+package victims
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
+)
+
+// The places in an amounts. A pod is bound by at most three limits: its lane's,
+// its namespace's, and its namespace's in its lane.
+const (
+	cpuAt = iota
+	memoryAt
+	podsAt
+	limitsAt
+	gpusAt       = limitsAt + 3
+	mostGPUKinds = 3
+)
+
+// searchSteps bounds the search on a node with dozens of unlike pods. The best
+// set found by then is used; it has no needless victim either way.
+const searchSteps = 2000
+
+// amounts are what has to be freed, or what a victim frees of that.
+type amounts [gpusAt + mostGPUKinds]int64
+
+func (a *amounts) isMet() bool {
+	return !slices.ContainsFunc(a[:], func(left int64) bool { return left > 0 })
+}
+
+func (a *amounts) add(other *amounts, sign int64) {
+	for i := range a {
+		a[i] += sign * other[i]
+	}
+}
+
+type candidate struct {
+	*ledger.Holder
+	loss   loss
+	budget *Budget
+	frees  amounts
+}
+
+func compareCandidates(a, b candidate) int {
+	if order := a.loss.compare(b.loss); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(a.Pod.Namespace, b.Pod.Namespace), cmp.Compare(a.Pod.Name, b.Pod.Name))
+}
+
+// need is what must be freed on a node, and under limits anywhere in its pool.
+type need struct {
+	node   *ledger.Node
+	lack   ledger.Lack
+	limits []ledger.Limit
+	units  int64
+}
+
+func (n *need) amounts() (wanted amounts) {
+	wanted[cpuAt], wanted[memoryAt], wanted[podsAt] = n.lack.MilliCPU, n.lack.Memory, n.lack.Pods
+	for i, limit := range n.limits {
+		wanted[limitsAt+i] = n.units - limit.Left
+	}
+	for i, amount := range n.lack.GPUs {
+		wanted[gpusAt+i] = amount.Units
+	}
+	return wanted
+}
+
+// chooser finds the set of candidates that meets a need at the least loss. Its
+// buffers serve one node after another.
+type chooser struct {
+	book       *ledger.Ledger
+	candidates []candidate
+	// rest[i] is what candidates[i:] free together.
+	rest         []amounts
+	chosen, best []int
+	bestLoss     loss
+	steps        int
+	overBudget   bool
+}
+
+// choose returns false if the candidates cannot meet the need.
+func (c *chooser) choose(n *need, candidates []candidate) (Plan, bool) {
+	if len(n.lack.GPUs) > mostGPUKinds {
+		return Plan{}, false
+	}
+	wanted := n.amounts()
+	c.candidates = candidates[:0]
+	for _, candidate := range candidates {
+		if c.measure(&candidate, n, &wanted); !candidate.frees.isMet() {
+			c.candidates = append(c.candidates, candidate)
+		}
+	}
+	slices.SortFunc(c.candidates, compareCandidates)
+	c.rest = slices.Grow(c.rest[:0], len(c.candidates)+1)[:len(c.candidates)+1]
+	c.rest[len(c.candidates)] = amounts{}
+	for i := len(c.candidates) - 1; i >= 0; i-- {
+		c.rest[i] = c.rest[i+1]
+		c.rest[i].add(&c.candidates[i].frees, +1)
+	}
+
+	c.chosen, c.best, c.steps = c.chosen[:0], c.best[:0], 0
+	c.search(0, wanted, noLoss)
+	plan := Plan{Node: n.node, loss: c.bestLoss, Victims: make([]*ledger.Holder, len(c.best))}
+	for i, at := range c.best {
+		plan.Victims[i] = c.candidates[at].Holder
+	}
+	return plan, len(c.best) > 0
+}
+
+// measure sets what a candidate frees of what is wanted.
+func (c *chooser) measure(candidate *candidate, n *need, wanted *amounts) {
+	frees, demand := &candidate.frees, &candidate.Demand
+	*frees = amounts{}
+	if candidate.Node == n.node {
+		frees[cpuAt], frees[memoryAt], frees[podsAt] = demand.MilliCPU, demand.Memory, 1
+		for i, amount := range n.lack.GPUs {
+			frees[gpusAt+i] = demand.Units(amount.Resource)
+		}
+	}
+	for i, limit := range n.limits {
+		if limit.Counts(candidate.Pod.Namespace, c.book.LaneOf(candidate.Holder)) {
+			frees[limitsAt+i] = demand.Units(candidate.Node.Counted())
+		}
+	}
+	for i := range frees {
+		frees[i] = max(0, min(frees[i], wanted[i]))
+	}
+}
+
+func (c *chooser) search(from int, wanted amounts, lost loss) {
+	if wanted.isMet() {
+		c.keep(wanted)
+		return
+	}
+	for i := from; i < len(c.candidates) && c.steps < searchSteps; i++ {
+		c.steps++
+		reachable := wanted
+		if reachable.add(&c.rest[i], -1); !reachable.isMet() {
+			return
+		}
+		next := &c.candidates[i]
+		total := lost.plus(next.loss)
+		// One that frees the same as the last can only lose more.
+		if len(c.best) > 0 && total.compare(c.bestLoss) >= 0 || i > from && next.frees == c.candidates[i-1].frees && next.budget == c.candidates[i-1].budget {
+			continue
+		}
+		if !c.withinBudget(next.budget) {
+			c.overBudget = true
+			continue
+		}
+		left := wanted
+		left.add(&next.frees, -1)
+		c.chosen = append(c.chosen, i)
+		c.search(i+1, left, total)
+		c.chosen = c.chosen[:len(c.chosen)-1]
+	}
+}
+
+func (c *chooser) withinBudget(budget *Budget) bool {
+	if budget == nil {
+		return true
+	}
+	left := budget.Allowed
+	for _, at := range c.chosen {
+		if c.candidates[at].budget == budget {
+			left--
+		}
+	}
+	return left > 0
+}
+
+// keep records the chosen set, less any victim that the others make needless.
+func (c *chooser) keep(wanted amounts) {
+	c.best, c.bestLoss = c.best[:0], noLoss
+	for _, at := range slices.Backward(c.chosen) {
+		without := wanted
+		if without.add(&c.candidates[at].frees, +1); without.isMet() {
+			wanted = without
+			continue
+		}
+		c.best, c.bestLoss = append(c.best, at), c.bestLoss.plus(c.candidates[at].loss)
+	}
+}

@@ -1,0 +1,177 @@
+package victims
+
+import (
+	"slices"
+	"time"
+
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
+)
+
+// triesPerPool bounds the plans that are tried and fail in a pool. What makes
+// them fail, such as a buffer that lacks slots, holds for the whole pool.
+const triesPerPool = 32
+
+// Search is the ways to make room for one pod.
+type Search struct {
+	judge *judge
+	admit func() *ledger.Admission
+	plans []Plan
+}
+
+// poolSearch is what is the same for every node of a pool.
+type poolSearch struct {
+	claim claim
+	// limits are those that the pod would pass, and relief the pods that could go instead.
+	limits []ledger.Limit
+	relief []candidate
+	closed bool
+}
+
+// ForPod plans for every node that suits a pod. The function admit judges the
+// pod against the ledger as it is when called. A plan needs no victims where
+// the leaving pods make room.
+func ForPod(admit func() *ledger.Admission, leaving []*ledger.Holder, conditions *Conditions) *Search {
+	a := admit()
+	s := &Search{judge: newJudge(a.Ledger, conditions), admit: admit}
+	pools := map[*ledger.Pool]*poolSearch{}
+	choice := chooser{book: a.Ledger}
+	var candidates []candidate
+	var waits []Plan
+
+	for node := range a.Suited {
+		n := need{node: node, lack: a.Lack(node), units: a.Demand.Units(node.Counted())}
+		pool := pools[node.Pool()]
+		if pool == nil {
+			pool = s.searchPool(a, node, n.units)
+			pools[node.Pool()] = pool
+		}
+		if pool.closed {
+			continue
+		}
+		if n.limits = pool.limits; n.lack.IsMet() && len(n.limits) == 0 {
+			waits = append(waits, Plan{Node: node, loss: noLoss})
+			continue
+		}
+		candidates = s.judge.candidatesOn(node, &pool.claim, candidates[:0])
+		for _, other := range pool.relief {
+			if other.Node != node {
+				candidates = append(candidates, other)
+			}
+		}
+		if len(candidates) == 0 {
+			continue
+		}
+		if plan, found := choice.choose(&n, candidates); found {
+			s.plans = append(s.plans, plan)
+		} else {
+			s.judge.spared.note(TooFew, time.Time{})
+		}
+	}
+	if choice.overBudget {
+		s.judge.spared.note(OverBudget, conditions.Now.Add(recheckAfter))
+	}
+	// Room on its way is kept only for a pod that could have taken room by force.
+	// Any other would be jumping the queue.
+	for _, plan := range waits {
+		if len(s.plans) > 0 || s.outranksAny(&pools[plan.Node.Pool()].claim, plan.Node, leaving) {
+			s.plans = append(s.plans, plan)
+		}
+	}
+	sortPlans(s.plans)
+	return s
+}
+
+func (s *Search) searchPool(a *ledger.Admission, node *ledger.Node, units int64) *poolSearch {
+	pool := &poolSearch{claim: claim{lane: a.Ledger.Policy().Lane(a.Lane), entitled: a.Entitled(node), pod: a.Pod, priority: corev1helpers.PodPriority(a.Pod)}}
+	// Evicting borrowers leaves no more to lend for good than there was.
+	if pool.closed = a.IsOwedToOthers(node); pool.closed {
+		return pool
+	}
+	var short int64
+	for _, limit := range node.Pool().Limits(a.Pod.Namespace, a.Lane) {
+		if limit.Left < 0 && units > 0 {
+			pool.closed = !s.judge.spared.note(LimitLowered, time.Time{})
+			return pool
+		}
+		if units > max(0, limit.Left) {
+			pool.limits, short = append(pool.limits, limit), max(short, units-limit.Left)
+		}
+	}
+	if len(pool.limits) > 0 {
+		pool.relief = s.relief(node.Pool(), pool, short)
+	}
+	return pool
+}
+
+// relief returns the pods, anywhere in the pool, that could best make way under
+// its limits: for each limit and size of pod, the cheapest that would be enough.
+func (s *Search) relief(pool *ledger.Pool, search *poolSearch, short int64) []candidate {
+	var all []candidate
+	for node := range pool.EachNode {
+		all = s.judge.candidatesOn(node, &search.claim, all)
+	}
+	slices.SortFunc(all, compareCandidates)
+	type kind struct {
+		limit  int
+		units  int64
+		budget *Budget
+	}
+	freed := map[kind]int64{}
+	return slices.DeleteFunc(all, func(c candidate) bool {
+		units, useful := c.Demand.Units(c.Node.Counted()), false
+		for i, limit := range search.limits {
+			if key := (kind{i, units, c.budget}); units > 0 && freed[key] < short && limit.Counts(c.Pod.Namespace, s.judge.book.LaneOf(c.Holder)) {
+				freed[key] += units
+				useful = true
+			}
+		}
+		return !useful
+	})
+}
+
+func (s *Search) outranksAny(c *claim, node *ledger.Node, leaving []*ledger.Holder) bool {
+	book := s.judge.book
+	return slices.ContainsFunc(leaving, func(holder *ledger.Holder) bool {
+		if holder.Node.Pool() != node.Pool() || !book.Evictable(holder) {
+			return false
+		}
+		beats, _ := c.outranks(holder, book.Policy().Lane(book.LaneOf(holder)))
+		return beats
+	})
+}
+
+// Plans yields the plans after which the ledger would place the pod, least loss first.
+func (s *Search) Plans(yield func(Plan) bool) {
+	failures := map[*ledger.Pool]int{}
+	for _, plan := range s.plans {
+		if failures[plan.Node.Pool()] >= triesPerPool {
+			continue
+		}
+		restore := s.judge.book.SupposeGone(plan.Victims)
+		obstacles := s.admit().Obstacles(plan.Node)
+		restore()
+		if obstacles == 0 {
+			if !yield(plan) {
+				return
+			}
+			continue
+		}
+		// Plans without victims must not use up the tries of those that follow.
+		if len(plan.Victims) > 0 {
+			failures[plan.Node.Pool()]++
+			s.judge.spared.note(reasonOf(obstacles), s.judge.conditions.Now.Add(recheckAfter))
+		}
+	}
+}
+
+func reasonOf(obstacles ledger.Obstacles) Reason {
+	if obstacles.Has(ledger.WarmBuffer) {
+		return WouldBeWarm
+	}
+	return WouldNotFit
+}
+
+// Spared is why the search gave no plan, or no more.
+func (s *Search) Spared() Spared { return s.judge.spared }

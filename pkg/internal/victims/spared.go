@@ -1,0 +1,62 @@
+package victims
+
+import "time"
+
+// Reason is why nothing is evicted for a pod. Later ones came closer to an eviction.
+type Reason uint8
+
+// The reasons.
+const (
+	// NoneInTheWay: no node would take the pod even if it were empty.
+	NoneInTheWay Reason = iota
+	NoLaneAllows
+	NotEvictable
+	NotOutranked
+	NeverPreempts
+	HasExtender
+	Stuck
+	LimitLowered
+	TooFew
+	WithinGuarantee
+	TooYoung
+	OverBudget
+	Refused
+	WouldNotFit
+	WouldBeWarm
+)
+
+var explanations = map[Reason]string{
+	NoneInTheWay:    "evictions would not help it",
+	NoLaneAllows:    "no Lane has evictionPolicy: Allowed",
+	NotEvictable:    "the pods in its way are system pods, another scheduler's, or in a lane that doesn't allow eviction",
+	NotOutranked:    "the pods in its way are not of a lower lane, and it is not within a guarantee",
+	NeverPreempts:   "it has preemptionPolicy: Never",
+	HasExtender:     "a scheduler extender has a say in where it goes",
+	Stuck:           "the pods in its way are on a node that is not Ready, or that has a pod stuck terminating",
+	LimitLowered:    "a limit was lowered below what is held, and that evicts nothing",
+	TooFew:          "too few of the pods in its way may be evicted",
+	WithinGuarantee: "pods in its way are within their guarantee",
+	TooYoung:        "pods in its way have not run for their lane's minRuntime yet",
+	OverBudget:      "a PodDisruptionBudget protects pods in its way",
+	Refused:         "an eviction was refused, and will be tried again",
+	WouldNotFit:     "it would not fit even then",
+	WouldBeWarm:     "the freed room would belong to another lane's warm buffer",
+}
+
+func (r Reason) String() string { return explanations[r] }
+
+// Spared is why a search found nothing.
+type Spared struct {
+	Reason Reason
+	// Until, if set, is the first time at which that may change with no event.
+	Until time.Time
+}
+
+// note returns false, for the convenience of a caller that has just spared a pod.
+func (s *Spared) note(reason Reason, until time.Time) bool {
+	s.Reason = max(s.Reason, reason)
+	if !until.IsZero() && (s.Until.IsZero() || until.Before(s.Until)) {
+		s.Until = until
+	}
+	return false
+}
