@@ -1,0 +1,111 @@
+package manifest
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	builtin "k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/typo"
+)
+
+// header is what must be known of an object before it can be decoded.
+type header struct {
+	kind schema.GroupVersionKind
+	// items is the JSON of the field of that name, or nil.
+	items []byte
+}
+
+// itemKind is Pod for a PodList, and empty for a plain List.
+func (h header) itemKind() schema.GroupVersionKind {
+	if kind := strings.TrimSuffix(h.kind.Kind, "List"); kind != "" {
+		return h.kind.GroupVersion().WithKind(kind)
+	}
+	return schema.GroupVersionKind{}
+}
+
+// readHeader reads valid JSON. What it doesn't state is taken from fallback.
+func readHeader(object []byte, fallback schema.GroupVersionKind) (header, *problem) {
+	if object[0] != '{' {
+		return header{}, problemf("expected a Kubernetes object, got %s", describeJSON(object))
+	}
+	members, _, depth := scanJSON(object)
+	if depth > maxDepth {
+		return header{}, tooDeep()
+	}
+	fields := make(map[string][]byte, 8)
+	for _, member := range members {
+		key, value := cutMember(member.of(object))
+		if fields[key] != nil {
+			return header{}, duplicate(key)
+		}
+		fields[key] = value
+	}
+	kind, p := requiredString(fields, "kind", fallback.Kind)
+	if p != nil {
+		return header{}, p
+	}
+	if kind == "List" {
+		fallback.Version = "v1"
+	}
+	apiVersion, p := requiredString(fields, "apiVersion", fallback.GroupVersion().String())
+	if p != nil {
+		return header{}, p
+	}
+	version, err := schema.ParseGroupVersion(apiVersion)
+	if err != nil {
+		return header{}, problemf("%q is not of the form group/version", excerpt(apiVersion)).under(toKey("apiVersion"))
+	}
+	return header{kind: version.WithKind(kind), items: fields["items"]}, nil
+}
+
+func requiredString(fields map[string][]byte, key, fallback string) (string, *problem) {
+	var s string
+	if value := fields[key]; value != nil && json.Unmarshal(value, &s) != nil {
+		return "", problemf("expected a string, got %s", describeJSON(value)).under(toKey(key))
+	}
+	if s = cmp.Or(s, fallback); s != "" {
+		return s, nil
+	}
+	if misspelt, ok := typo.Closest(key, slices.Collect(maps.Keys(fields))); ok {
+		return "", unknownField(misspelt, []string{key})
+	}
+	if key == "kind" && fields["items"] != nil {
+		return "", problemf("missing (kubectl writes it after the items: is the file cut short?)").under(toKey(key))
+	}
+	return "", problemf("missing").under(toKey(key))
+}
+
+// nearMiss refuses an unknown kind that was surely meant to be a known one.
+func (d *decoder) nearMiss(got schema.GroupVersionKind) *problem {
+	known := map[string]schema.GroupVersionKind{"List": {Version: "v1", Kind: "List"}}
+	for kind := range d.Scheme.AllKnownTypes() {
+		known[kind.Kind] = kind
+	}
+	want, spelledRight := known[got.Kind]
+	if !spelledRight {
+		name, ok := typo.Closest(got.Kind, slices.Collect(maps.Keys(known)))
+		if !ok || builtin.Scheme.Recognizes(got) {
+			return nil
+		}
+		want = known[name]
+	}
+	// Another project may use the same kind, as Volcano does Job. Its group has a dot.
+	if _, similar := typo.Closest(got.Group, []string{want.Group}); strings.Contains(got.Group, ".") && got.Group != want.Group && !similar {
+		return nil
+	}
+	// Another cluster may have other versions and kinds, but none that differs only in case.
+	wrongCase := !spelledRight && strings.EqualFold(got.Kind, want.Kind)
+	if !d.Strict && !wrongCase && want.Group != v1alpha1.GroupVersion.Group {
+		return nil
+	}
+	if spelledRight {
+		return problemf("a %s must be %s, not %q", want.Kind, want.GroupVersion(), excerpt(got.GroupVersion().String())).under(toKey("apiVersion"))
+	}
+	return problemf("unknown kind %q (did you mean %q?)", got.Kind, want.Kind).under(toKey("kind"))
+}

@@ -1,0 +1,137 @@
+// Package manifest reads Kubernetes objects from files, as kubectl, Helm and
+// editors leave them.
+//
+// A file is cut into fragments (documents, and the items of large Lists), each
+// fragment becomes JSON, and the JSON is decoded as the API server decodes it.
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	goruntime "runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Limits on what is read.
+const (
+	maxStrictBytes  = 64 << 20
+	maxLenientBytes = 2 << 30
+	// maxFragmentBytes bounds one object, and so one YAML tree. An API server
+	// accepts 3 MiB.
+	maxFragmentBytes = 8 << 20
+	maxFragments     = 1_000_000
+	maxDepth         = 200
+	// maxAliasBytes bounds what YAML aliases add to a whole file.
+	maxAliasBytes = 16 << 20
+)
+
+// Stdin is the path that stands for standard input.
+const Stdin = "-"
+
+// Reader reads the objects of certain kinds.
+type Reader struct {
+	// Scheme holds the kinds to decode; others are skipped.
+	Scheme *runtime.Scheme
+	// Strict is for what a person wrote: an unknown field is an error, and so
+	// is a near miss of a known kind. Without it, as suits the dump of a newer
+	// cluster, both pass, except in Lanes and GPUPools.
+	Strict bool
+}
+
+// File is what one file holds.
+type File struct {
+	// Objects are in the order of the file, with Lists flattened. They have
+	// their apiVersion and kind, no managedFields, and no defaults.
+	Objects []runtime.Object
+	// Skipped counts the objects of other kinds.
+	Skipped Skipped
+}
+
+// Skipped counts objects by kind.
+type Skipped map[schema.GroupVersionKind]int
+
+// Kinds returns a sorted phrase for each kind, such as "2 Service (v1)".
+func (s Skipped) Kinds() []string {
+	var phrases []string
+	for _, kind := range slices.SortedFunc(maps.Keys(s), func(a, b schema.GroupVersionKind) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Version, b.Version))
+	}) {
+		phrases = append(phrases, fmt.Sprintf("%d %s (%s)", s[kind], kind.Kind, kind.GroupVersion()))
+	}
+	return phrases
+}
+
+// ReadFile reads the file at path, or stdin if path is Stdin.
+func (r Reader) ReadFile(path string, stdin io.Reader) (*File, error) {
+	if path == Stdin {
+		return r.Read("standard input", stdin)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }() // It was only read.
+	return r.Read(path, file)
+}
+
+// Read reads input to its end. A failure is an *Error that calls the input name.
+func (r Reader) Read(name string, input io.Reader) (*File, error) {
+	limit := int64(maxLenientBytes)
+	if r.Strict {
+		limit = maxStrictBytes
+	}
+	text, err := readText(input, limit)
+	if err != nil {
+		return nil, &Error{File: name, Err: err}
+	}
+	d := &decoder{Reader: r, file: name}
+	fragments, err := d.split(text)
+	if err != nil {
+		return nil, err
+	}
+	file := &File{Skipped: Skipped{}}
+	for _, result := range d.decodeAll(fragments) {
+		if result.err != nil {
+			return nil, result.err
+		}
+		file.Objects = append(file.Objects, result.objects...)
+		for _, kind := range result.skipped {
+			file.Skipped[kind]++
+		}
+	}
+	return file, nil
+}
+
+// decodeAll uses every core. Fragments are taken in order, so all that come
+// before a broken one have a result, and the first error is always the same.
+func (d *decoder) decodeAll(fragments []fragment) []decoded {
+	var (
+		results = make([]decoded, len(fragments))
+		taken   atomic.Int64
+		failed  atomic.Bool
+		workers sync.WaitGroup
+	)
+	for range min(goruntime.GOMAXPROCS(0), len(fragments)) {
+		workers.Go(func() {
+			for !failed.Load() {
+				i := int(taken.Add(1)) - 1
+				if i >= len(fragments) {
+					return
+				}
+				if results[i] = d.decode(&fragments[i]); results[i].err != nil {
+					failed.Store(true)
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return results
+}
