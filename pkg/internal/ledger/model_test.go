@@ -1,0 +1,149 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"testing"
+
+	gocmp "github.com/google/go-cmp/cmp"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"pgregory.net/rapid"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/reference"
+)
+
+func TestLedgerEqualsModel(t *testing.T) {
+	for name, world := range map[string]reference.World{"mixed": {Nodes: 6}, "contended": {Nodes: 4, Contended: true}} {
+		t.Run(name, func(t *testing.T) {
+			reference.Check(t, 150, func(t *rapid.T) { checkHistory(t, world) })
+		})
+	}
+}
+
+func checkHistory(t *rapid.T, world reference.World) {
+	book := newFed(world.Cluster(t))
+	assumptions := 0
+	next := func(t *rapid.T) { book.feed(world.Next(t, book.cluster)) }
+	t.Repeat(map[string]func(*rapid.T){
+		"change":       next,
+		"change again": next,
+		"assume": func(t *rapid.T) {
+			assumptions++
+			pod, model := world.Pod(t, "assumed-"+strconv.Itoa(assumptions)), reference.New(book.cluster)
+			if allowed := sets.List(model.Allowed(pod.Obj())); len(allowed) > 0 {
+				book.assume(pod, rapid.SampledFrom(allowed).Draw(t, "node"), model.RequestedLane(pod.Obj()))
+			}
+		},
+		"": func(t *rapid.T) {
+			model, rebuilt := reference.New(book.cluster), newFed(book.cluster)
+			checkTotals(t, book, model)
+			checkTotals(t, rebuilt, model)
+			for range 2 {
+				pod := world.Pod(t, "probe").Obj()
+				checkObstacles(t, book, model, pod)
+				checkShortlist(t, book.admit(pod))
+				checkSameJudgement(t, book.admit(pod), rebuilt.admit(pod))
+			}
+		},
+	})
+}
+
+func checkTotals(t *rapid.T, book *fed, model *reference.Model) {
+	for _, object := range book.cluster.Pools {
+		pools := book.Pools()
+		pool := pools[slices.IndexFunc(pools, func(p *Pool) bool { return !p.Implicit && p.Name == object.Name })]
+		equal := func(what string, got, want int64) {
+			if got != want {
+				t.Fatalf("pool %s: %s is %d, want %d", pool.Name, what, got, want)
+			}
+		}
+		nodes, capacity := model.Capacity(object)
+		equal("nodes", pool.Nodes, nodes)
+		equal("capacity", pool.Capacity, capacity)
+		equal("use", pool.Used, model.Used(reference.Account{Pool: pool.Name}))
+		for _, lane := range append(pool.LanesInUse(), v1alpha1.LaneBatch, v1alpha1.LaneInteractive) {
+			equal("use by lane "+lane, pool.UsedBy(lane), model.Used(reference.Account{Pool: pool.Name, Lane: lane}))
+		}
+		for _, namespace := range book.cluster.Namespaces {
+			for _, quota := range pool.Quotas(namespace.Name) {
+				equal("use by "+namespace.Name+" under quota "+quota.Name, pool.UsedUnder(quota, namespace.Name),
+					model.Used(reference.Account{Pool: pool.Name, Lane: quota.Lane, Namespace: namespace.Name}))
+			}
+		}
+		ready := model.ReadySlots(object)
+		for i, buffer := range pool.Buffers {
+			equal("the slot count of buffer "+buffer.Name, pool.ReadySlots(i), ready[buffer.Name])
+		}
+	}
+}
+
+var ruleOf = map[Obstacles]reference.Rule{
+	NotOffered: reference.Offered, Unhealthy: reference.Healthy, Unsuitable: reference.Suitable, TooLarge: reference.LargeEnough,
+	GPUsTaken: reference.GPUsFree, HostTaken: reference.HostFree,
+	PoolInvalid: reference.PoolValid, LaneExcluded: reference.LaneAdmitted, LaneLimit: reference.LaneLimit, NamespaceLimit: reference.NamespaceLimit,
+	WarmBuffer:  reference.WarmBuffer,
+	NotSelected: reference.Selected, Tainted: reference.Tolerated, Cordoned: reference.Uncordoned,
+}
+
+func checkObstacles(t *rapid.T, book *fed, model *reference.Model, pod *v1.Pod) {
+	admission, verdicts := book.admit(pod), model.Judge(pod)
+	if got := len(book.Nodes()); got != len(verdicts) {
+		t.Fatalf("the ledger has %d nodes, want %d", got, len(verdicts))
+	}
+	for node := range book.EachNode {
+		obstacles, got := admission.Obstacles(node), sets.New[reference.Rule]()
+		// The model doesn't ask about room on a node that could never hold the pod.
+		if obstacles.Has(Misfit &^ Unsuitable) {
+			obstacles &^= NoRoom
+		}
+		for obstacle, rule := range ruleOf {
+			if obstacles.Has(obstacle) {
+				got.Insert(rule)
+			}
+		}
+		// These two are about the pod alone, and are judged before the ledger is asked.
+		if want := verdicts[node.Name].Delete(reference.ValidRequest, reference.LaneOpen); !got.Equal(want) {
+			t.Fatalf("on %s the pod breaks %v, want %v\npod of lane %s: %+v\n%v", node.Name, sets.List(got), sets.List(want), admission.Lane, admission.Demand, model)
+		}
+		if obstacles.Has(WarmBuffer) && !obstacles.Has(Misfit) && !admission.MayHarmBuffers() {
+			t.Fatalf("the pod harms a buffer on %s, but MayHarmBuffers is false", node.Name)
+		}
+	}
+}
+
+func checkShortlist(t *rapid.T, a *Admission) {
+	const size = 2
+	open := slices.DeleteFunc(a.Ledger.Nodes(), func(node *Node) bool { return a.Obstacles(node) != 0 })
+	avoided := map[bool]int{true: 1}
+	slices.SortStableFunc(open, func(x, y *Node) int {
+		return cmp.Or(avoided[a.Placement.Avoids(x.Object)]-avoided[a.Placement.Avoids(y.Object)], cmp.Compare(a.Cost(x), a.Cost(y)))
+	})
+	if got, want := names(a.Shortlist(size)), names(open[:min(size, len(open))]); !slices.Equal(got, want) {
+		t.Fatalf("the shortlist is %v, want %v", got, want)
+	}
+}
+
+// checkSameJudgement holds the ledger to having no state of its own.
+func checkSameJudgement(t *rapid.T, kept, rebuilt *Admission) {
+	type judgement struct {
+		Obstacles Obstacles
+		Cost      int64
+	}
+	judge := func(a *Admission) map[string]judgement {
+		all := map[string]judgement{}
+		for node := range a.Ledger.EachNode {
+			j := judgement{Obstacles: a.Obstacles(node)}
+			if j.Obstacles == 0 {
+				j.Cost = a.Cost(node)
+			}
+			all[node.Name] = j
+		}
+		return all
+	}
+	if diff := gocmp.Diff(judge(rebuilt), judge(kept)); diff != "" {
+		t.Fatalf("the history has left a trace (-rebuilt +kept):\n%s", diff)
+	}
+}

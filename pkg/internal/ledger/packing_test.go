@@ -1,0 +1,66 @@
+package ledger
+
+import (
+	"slices"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/gpulane/gpulane/pkg/internal/fixture"
+)
+
+func TestPacking(t *testing.T) {
+	a100 := func(name string) *fixture.NodeBuilder { return fixture.Node(name).GPUs("A100", 8) }
+	running := func(node string, gpus int, cpu, memory string) *fixture.PodBuilder {
+		return fixture.Pod("on-" + node).GPUs(gpus).CPU(cpu).Memory(memory).On(node)
+	}
+	// In each case the node to avoid is first by name, which decides a tie.
+	for name, tc := range map[string]struct {
+		cluster *fixture.Cluster
+		pod     *fixture.PodBuilder
+		want    []string
+	}{
+		"leaves a whole node free": {
+			fixture.NewCluster(fixture.Node("empty").GPUs("A100", 2), a100("used"), running("used", 1, "4", "16Gi")),
+			fixture.Pod("p").GPUs(1).CPU("4"), []string{"used", "empty"},
+		},
+		"takes the tightest fit": {
+			fixture.NewCluster(a100("loose"), a100("tight"), running("loose", 2, "8", "32Gi"), running("tight", 6, "24", "96Gi")),
+			fixture.Pod("p").GPUs(2).CPU("4"), []string{"tight", "loose"},
+		},
+		"fills a small node before it breaks into a large one": {
+			fixture.NewCluster(a100("large"), fixture.Node("small").GPUs("A100", 2)),
+			fixture.Pod("p").GPUs(2), []string{"small", "large"},
+		},
+		"doesn't use up the CPU beside free GPUs": {
+			fixture.NewCluster(a100("lean").CPU("32"), a100("rich").CPU("128"), running("lean", 4, "16", "64Gi"), running("rich", 1, "4", "16Gi")),
+			fixture.Pod("p").GPUs(1).CPU("16"), []string{"rich", "lean"},
+		},
+		"doesn't use up the memory beside free GPUs": {
+			fixture.NewCluster(a100("lean").Memory("128Gi"), a100("rich"), running("lean", 4, "16", "64Gi"), running("rich", 1, "4", "16Gi")),
+			fixture.Pod("p").GPUs(1).Memory("64Gi"), []string{"rich", "lean"},
+		},
+		"doesn't use up the last pod beside free GPUs": {
+			fixture.NewCluster(a100("few").Pods(2), a100("many"), running("few", 4, "16", "64Gi"), running("many", 1, "4", "16Gi")),
+			fixture.Pod("p").GPUs(1), []string{"many", "few"},
+		},
+		"a CPU-only pod prefers a CPU node": {
+			fixture.NewCluster(a100("gpus"), running("gpus", 8, "60", "128Gi"), fixture.Node("plain")),
+			fixture.Pod("p").CPU("2"), []string{"plain", "gpus"},
+		},
+		"a CPU-only pod prefers a GPU node whose GPUs are all held": {
+			fixture.NewCluster(a100("free").CPU("32"), a100("held"), running("held", 8, "32", "128Gi")),
+			fixture.Pod("p").CPU("16"), []string{"held", "free"},
+		},
+		"a PreferNoSchedule taint outweighs packing": {
+			fixture.NewCluster(a100("avoided").Taint("spot", v1.TaintEffectPreferNoSchedule), running("avoided", 7, "28", "112Gi"), a100("empty")),
+			fixture.Pod("p").GPUs(1), []string{"empty", "avoided"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if got := names(newFed(tc.cluster).admit(tc.pod.Obj()).Shortlist(8)); !slices.Equal(got, tc.want) {
+				t.Errorf("the nodes rank as %v, want %v", got, tc.want)
+			}
+		})
+	}
+}

@@ -1,0 +1,139 @@
+// Package reference is a plain, slow model of gpulane's promises, and the random
+// clusters on which tests compare the scheduler with it.
+//
+// The model counts everything again from API objects for each question. It must
+// not import policy, placement or ledger: it is of use only while it shares no
+// mistake with them.
+package reference
+
+import (
+	"cmp"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/fixture"
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
+)
+
+// Model answers questions about a cluster at one moment.
+type Model struct {
+	cluster *fixture.Cluster
+	nodes   []*node
+}
+
+type node struct {
+	*v1.Node
+	gpu.Inventory
+	// pool is nil if no GPUPool has the node.
+	pool    *v1alpha1.GPUPool
+	holders []*pod
+}
+
+type pod struct {
+	*v1.Pod
+	gpu.Demand
+	lane string
+}
+
+// New reads a cluster. An assumed pod is to be given as its Binding will leave it.
+func New(cluster *fixture.Cluster) *Model {
+	m := &Model{cluster: cluster}
+	for _, object := range cluster.Nodes {
+		n := &node{Node: object, Inventory: gpu.Builtin().ReadNode(object)}
+		n.pool = m.claimant(n)
+		for _, p := range cluster.Pods {
+			if holdsRoomOn(p) == n.Name {
+				n.holders = append(n.holders, &pod{p, gpu.Builtin().ReadDemand(p), m.countedLane(p)})
+			}
+		}
+		m.nodes = append(m.nodes, n)
+	}
+	return m
+}
+
+func holdsRoomOn(p *v1.Pod) string {
+	if p.Status.Phase == v1.PodSucceeded || p.Status.Phase == v1.PodFailed {
+		return ""
+	}
+	return cmp.Or(p.Spec.NodeName, p.Status.NominatedNodeName)
+}
+
+// Account is whom GPUs are charged to.
+type Account struct{ Pool, Lane, Namespace string }
+
+// Use returns what each account holds in the GPUPools, in units of their resources.
+func (m *Model) Use() map[Account]int64 {
+	use := map[Account]int64{}
+	for _, n := range m.nodes {
+		for _, holder := range n.holders {
+			if units := holder.Units(n.counted()); n.pool != nil && units > 0 {
+				use[Account{n.pool.Name, holder.lane, holder.Namespace}] += units
+			}
+		}
+	}
+	return use
+}
+
+// Used sums the accounts of a pool. An empty lane or namespace stands for all.
+func (m *Model) Used(of Account) (sum int64) {
+	for account, units := range m.Use() {
+		if account.Pool == of.Pool && account.Lane == cmp.Or(of.Lane, account.Lane) && account.Namespace == cmp.Or(of.Namespace, account.Namespace) {
+			sum += units
+		}
+	}
+	return sum
+}
+
+// Capacity returns a GPUPool's nodes, and their allocatable units of its resource.
+func (m *Model) Capacity(pool *v1alpha1.GPUPool) (nodes, units int64) {
+	for _, n := range m.nodesOf(pool) {
+		nodes++
+		units += n.allocatable(n.counted())
+	}
+	return nodes, units
+}
+
+func (m *Model) nodesOf(pool *v1alpha1.GPUPool) []*node {
+	return slices.DeleteFunc(slices.Clone(m.nodes), func(n *node) bool { return n.pool != pool })
+}
+
+// counted is the resource that the node's pool counts.
+func (n *node) counted() v1.ResourceName {
+	if n.pool != nil && n.pool.Spec.Resource != "" {
+		return v1.ResourceName(n.pool.Spec.Resource)
+	}
+	return n.Main
+}
+
+func (n *node) allocatable(name v1.ResourceName) int64 {
+	quantity := n.Status.Allocatable[name]
+	return quantity.Value()
+}
+
+// room is an amount of one GPU resource, and of what a pod needs beside it.
+type room struct{ gpus, milliCPU, memory, pods int64 }
+
+func (r room) minus(taken room) room {
+	return room{r.gpus - taken.gpus, r.milliCPU - taken.milliCPU, r.memory - taken.memory, r.pods - taken.pods}
+}
+
+// holds lets what asks for none of a resource into a room that is overfull in it.
+func (r room) holds(wanted room) bool {
+	return wanted.gpus <= max(0, r.gpus) && wanted.milliCPU <= max(0, r.milliCPU) && wanted.memory <= max(0, r.memory) && wanted.pods <= max(0, r.pods)
+}
+
+func (p *pod) size(name v1.ResourceName) room { return room{p.Units(name), p.MilliCPU, p.Memory, 1} }
+
+func (n *node) size(name v1.ResourceName) room {
+	return room{n.allocatable(name), n.Status.Allocatable.Cpu().MilliValue(), n.allocatable(v1.ResourceMemory), n.allocatable(v1.ResourcePods)}
+}
+
+func (n *node) free(name v1.ResourceName) room {
+	free := n.size(name)
+	for _, holder := range n.holders {
+		free = free.minus(holder.size(name))
+	}
+	return free
+}
