@@ -16,12 +16,12 @@ TOOLS := $(CURDIR)/bin/tools
 
 .PHONY: build test demo sandbox bench lint generate verify-generated help FORCE
 
-build: bin/gpulane-scheduler ## Build the binaries into bin/
+build: bin/gpulane-scheduler bin/gpulane ## Build the binaries into bin/
 
-test: bin/gpulane-scheduler bin/gpulane-controlplane ## Run every test, the integration tests included
+test: bin/gpulane-scheduler bin/gpulane bin/gpulane-controlplane ## Run every test, the integration tests included
 	go test -count=1 -vet=off -timeout 20m ./...
 
-demo: bin/gpulane-scheduler bin/gpulane-controlplane bin/gpulane-demo ## Play an incident on a throw-away cluster
+demo: bin/gpulane-scheduler bin/gpulane bin/gpulane-controlplane bin/gpulane-demo ## Play an incident on a throw-away cluster
 	@bin/gpulane-demo
 
 sandbox: bin/gpulane-scheduler bin/gpulane-controlplane bin/gpulane-sandbox ## Keep a throw-away cluster up for kubectl
@@ -45,6 +45,12 @@ help: ## List the targets
 
 bin/gpulane-scheduler: FORCE
 	@hack/build.sh $@ ./cmd/$(@F) "$(LDFLAGS)"
+
+# With the two links on its PATH, kubectl runs the CLI as a plugin and completes its arguments.
+bin/gpulane: FORCE
+	@hack/build.sh $@ ./cmd/$(@F) "$(LDFLAGS) -X github.com/gpulane/gpulane/pkg/internal/version.stamp=$(VERSION)"
+	@ln -sf gpulane bin/kubectl-gpulane
+	@ln -sf gpulane bin/kubectl_complete-gpulane
 
 bin/gpulane-controlplane bin/gpulane-sandbox bin/gpulane-demo: FORCE
 	@hack/build.sh $@ ./test/cmd/$(@F:gpulane-%=%) "$(LDFLAGS)"

@@ -1,0 +1,195 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/gpulane/gpulane/pkg/internal/explain"
+	"github.com/gpulane/gpulane/pkg/internal/manifest"
+	"github.com/gpulane/gpulane/pkg/internal/snapshot"
+)
+
+type explanationList struct {
+	metav1.TypeMeta
+	Items []*explain.Result `json:"items"`
+}
+
+type explainCommand struct {
+	source   *source
+	output   format
+	files    []string
+	affinity bool
+}
+
+func newExplainCommand(program string) *cobra.Command {
+	c := &explainCommand{}
+	cmd := &cobra.Command{
+		Use:   "explain (POD | KIND/NAME | -f FILE)",
+		Short: "Say whether a pod or workload would be placed now, and if not, why",
+		Long: `Say whether a pod or workload would be placed now and, if not, give every cause
+with its fix. A fix that changes the pod is run through the scheduler first.
+
+With -f it is a dry run, as if the schedulerName were gpulane's. Replicas and
+workloads are placed one upon another; nothing is sent to the cluster.
+
+Exits 0 if all would be placed without evictions, 1 if not, and 2 on an error.`,
+		Example: examples(program, `
+  # Why is this pod Pending?
+  gpulane explain chat-6f8d5c7b94-k2x9q -n inference
+
+  # Why has this Deployment too few replicas?
+  gpulane explain deploy/chat
+
+  # Would this chart fit?
+  helm template ./chart | gpulane explain -f -
+
+  # Which node affinity would tell an autoscaler what my annotations mean?
+  gpulane explain -f job.yaml --affinity
+
+  # The same question, with no cluster at hand
+  gpulane explain -f job.yaml --snapshot cluster.yaml -o json`),
+		RunE: c.run,
+	}
+	c.source = newSource(cmd)
+	c.output.addFlag(cmd)
+	cmd.Flags().StringArrayVarP(&c.files, "filename", "f", nil, "Dry-run the manifest in `FILE`, or - for standard input; may be repeated")
+	cmd.Flags().BoolVar(&c.affinity, "affinity", false, "Also print the node affinity that is equivalent to the gpulane.dev annotations")
+	complete(cmd, "filename", completeManifests)
+	cmd.ValidArgsFunction = c.source.completeWorkloads
+	return cmd
+}
+
+func (c *explainCommand) run(cmd *cobra.Command, args []string) error {
+	options, err := c.source.options()
+	if err != nil {
+		return err
+	}
+	options.Affinity = c.affinity
+
+	var results []*explain.Result
+	switch {
+	case len(c.files) == 0:
+		results, err = c.live(cmd, args, options)
+	case len(args) > 0:
+		err = usageError(cmd, "give either %q or -f, not both", args[0])
+	default:
+		results, err = c.dryRun(cmd, options)
+	}
+	if err != nil {
+		return err
+	}
+	document := explanationList{typeMeta("ExplanationList"), results}
+	if err := c.output.print(cmd.OutOrStdout(), document, func(s *screen) { renderResults(s, results) }); err != nil {
+		return err
+	}
+	return answerOf(results)
+}
+
+// answerOf is no if any workload is known not to fit, whatever is unknown of the others.
+func answerOf(results []*explain.Result) (answer error) {
+	for _, result := range results {
+		switch {
+		case result.Verdict == explain.Unknown:
+			answer = fmt.Errorf("no verdict without the right to list %s", strings.Join(result.Unseen, ", "))
+		case !result.Schedulable:
+			return errNo
+		}
+	}
+	return answer
+}
+
+func (c *explainCommand) live(cmd *cobra.Command, args []string, options explain.Options) ([]*explain.Result, error) {
+	kind, name, err := parseTarget(cmd, args)
+	if err != nil {
+		return nil, err
+	}
+	namespace, err := c.source.namespace()
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := c.source.read(cmd, namespace)
+	if err != nil {
+		return nil, err
+	}
+	target, err := kind.Find(cluster, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	result, err := explain.Live(cmd.Context(), cluster, target, options)
+	return []*explain.Result{result}, err
+}
+
+func parseTarget(cmd *cobra.Command, args []string) (*explain.Kind, string, error) {
+	if len(args) == 0 {
+		return nil, "", usageError(cmd, "name a pod, a KIND/NAME or -f FILE")
+	}
+	words := strings.Split(strings.Join(args, "/"), "/")
+	if len(words) == 1 {
+		words = []string{"pod", words[0]}
+	}
+	if len(words) != 2 || slices.Contains(words, "") {
+		return nil, "", usageError(cmd, "%q is not one POD or KIND/NAME", strings.Join(args, " "))
+	}
+	kind, err := explain.ParseKind(words[0])
+	return kind, words[1], err
+}
+
+func (c *explainCommand) dryRun(cmd *cobra.Command, options explain.Options) ([]*explain.Result, error) {
+	objects, err := c.readManifests(cmd)
+	if err != nil {
+		return nil, err
+	}
+	namespace, err := c.source.namespace()
+	if err != nil {
+		return nil, err
+	}
+	workloads := explain.Workloads(objects, namespace)
+	for _, w := range workloads {
+		if *c.source.kube.Namespace != "" && w.Namespace != namespace {
+			return nil, fmt.Errorf("%s %s is in namespace %s, but -n says %s", w.Kind, w.Name, w.Namespace, namespace)
+		}
+	}
+	cluster, err := c.source.read(cmd, workloads[0].Namespace)
+	if err != nil {
+		return nil, err
+	}
+	return explain.DryRun(cmd.Context(), cluster, objects, namespace, options)
+}
+
+// readManifests returns the objects of all the files, of which one at least is a workload.
+func (c *explainCommand) readManifests(cmd *cobra.Command) ([]runtime.Object, error) {
+	paths := slices.Concat(c.files, c.source.snapshots)
+	if i := slices.Index(paths, manifest.Stdin); i >= 0 && slices.Contains(paths[i+1:], manifest.Stdin) {
+		return nil, errors.New("standard input can be read only once")
+	}
+	var objects []runtime.Object
+	skipped := manifest.Skipped{}
+	for _, path := range c.files {
+		file, err := snapshot.ReadManifest(path, cmd.InOrStdin())
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, file.Objects...)
+		for kind, count := range file.Skipped {
+			skipped[kind] += count
+		}
+	}
+	if len(explain.Workloads(objects, "")) == 0 {
+		return nil, fmt.Errorf("%s: %w%s", strings.Join(c.files, ", "), explain.ErrNoWorkload, onlyKinds(skipped.Kinds()))
+	}
+	// A custom resource may make pods that we cannot foresee; a Service makes none.
+	maps.DeleteFunc(skipped, func(kind schema.GroupVersionKind, _ int) bool { return scheme.Scheme.Recognizes(kind) })
+	if len(skipped) > 0 {
+		tell(cmd.ErrOrStderr(), "warning: not judged, in case they make pods: %s", abridge(skipped.Kinds(), 5))
+	}
+	return objects, nil
+}

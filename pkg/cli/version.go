@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpulane/gpulane/pkg/internal/version"
+)
+
+type versionDocument struct {
+	metav1.TypeMeta
+	version.Info
+}
+
+func newVersionCommand(program string) *cobra.Command {
+	var output format
+	cmd := &cobra.Command{
+		Use:   "version",
+		Short: "Print gpulane's version, and the Kubernetes that it is built on",
+		Example: examples(program, `
+  # For a bug report
+  gpulane version
+
+  # For a script
+  gpulane version -o json`),
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			info := version.Get()
+			return output.print(cmd.OutOrStdout(), versionDocument{typeMeta("Version"), info}, func(s *screen) {
+				s.say(0, plain("gpulane %s, built on Kubernetes %s (%s, %s)", info.Version, info.Kubernetes, info.Go, info.Platform))
+			})
+		},
+	}
+	output.addFlag(cmd)
+	return cmd
+}
