@@ -42,6 +42,12 @@ func (b *PodBuilder) Times(copies int) *PodBuilder {
 	return b
 }
 
+// Named renames the pod, and keeps its app.
+func (b *PodBuilder) Named(name string) *PodBuilder {
+	b.pod.Name = name
+	return b
+}
+
 // With makes a change that has no method of its own.
 func (b *PodBuilder) With(change func(*v1.Pod)) *PodBuilder {
 	change(&b.pod)

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -41,7 +42,17 @@ func (s *Stage) put(ctx context.Context, obj runtime.Object) error {
 		_, err := s.Client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
 		return err
 	}
-	manifest, err := json.Marshal(obj)
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	if err != nil {
+		return err
+	}
+	// A controller comes to own a node's taints, so leaving them out would not remove them.
+	if node, ok := obj.(*v1.Node); ok && len(node.Spec.Taints) == 0 {
+		if err := unstructured.SetNestedSlice(fields, []any{}, "spec", "taints"); err != nil {
+			return err
+		}
+	}
+	manifest, err := json.Marshal(fields)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/test/internal/object"
+	"github.com/gpulane/gpulane/test/internal/stage"
+)
+
+// The pool in which batch work and inference meet.
+const (
+	poolName    = "h100"
+	gpusPerNode = 8
+	poolGPUs    = 2 * gpusPerNode
+	warmSlots   = 4
+	floodPods   = 100
+	batchShare  = poolGPUs - warmSlots
+)
+
+func chatPod() *object.PodBuilder {
+	return object.Pod("chat").Lane(v1alpha1.LaneInteractive).GPUs(1).CPU(8).Memory("40Gi")
+}
+
+func playFlood(ctx context.Context, s *stage.Stage, p *page) error {
+	if err := s.Clear(ctx); err != nil {
+		return err
+	}
+	p.say("This time the operator has planned ahead. A GPUPool of %d H100s keeps room warm for %d chat replicas: "+
+		"their GPUs, and their CPU and memory too. Then %d batch pods arrive at once, each for one GPU.", poolGPUs, warmSlots, floodPods)
+	err := s.Put(ctx,
+		object.Node("h100-1").GPUs(object.H100, gpusPerNode), object.Node("h100-2").GPUs(object.H100, gpusPerNode),
+		object.Pool(poolName, "H100").Admit(v1alpha1.LaneInteractive).Admit(v1alpha1.LaneBatch).Buffer(warmSlots, chatPod()))
+	if err != nil {
+		return err
+	}
+	if _, err := s.AwaitPool(ctx, poolName, stage.Figures(0, warmSlots)); err != nil {
+		return err
+	}
+
+	if err := s.Put(ctx, object.Pod("train").GPUs(1).CPU(4).Times(floodPods)); err != nil {
+		return err
+	}
+	train, err := s.AwaitApp(ctx, "train", batchShare, floodPods-batchShare)
+	if err != nil {
+		return err
+	}
+	if err := showPool(ctx, s, p, batchShare, warmSlots); err != nil {
+		return err
+	}
+	pod, err := s.AwaitPod(ctx, train.Waiting[0].Name, stage.Waiting(v1.PodReasonUnschedulable, "[WarmBufferProtected]"))
+	if err != nil {
+		return err
+	}
+	p.say("Batch got every GPU but the warm ones. Its other %d pods know what they wait for:", len(train.Waiting))
+	p.quote(stage.Scheduled(pod).Message)
+	return nil
+}
+
+// showPool prints the pool's status, once that has these figures and counts the flood's backlog.
+func showPool(ctx context.Context, s *stage.Stage, p *page, used int64, warm int32) error {
+	status, err := s.AwaitPool(ctx, poolName, stage.Figures(used, warm), func(status v1alpha1.GPUPoolStatus) error {
+		if status.WaitingPods != floodPods-batchShare {
+			return fmt.Errorf("%d pods wait, want %d", status.WaitingPods, floodPods-batchShare)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	gpus := func(n int64) string { return fmt.Sprintf("%2d %s", n, bar(n, status.Capacity)) }
+	rows := [][]string{{"POOL " + poolName, "GPUS", "WAITING PODS"}}
+	for _, lane := range status.Lanes {
+		rows = append(rows, []string{"lane " + lane.Name, gpus(lane.Used), fmt.Sprint(lane.WaitingPods)})
+	}
+	p.table(append(rows, []string{"kept warm", gpus(int64(status.WarmSlotsReady))}))
+	return nil
+}
