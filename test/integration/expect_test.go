@@ -26,6 +26,9 @@ func (c *cluster) wantPod(ref string, check func(*v1.Pod) error) *v1.Pod {
 	return pod
 }
 
+// exists is the check that any pod passes.
+func exists(*v1.Pod) error { return nil }
+
 func (c *cluster) wantRunning(ref string) *v1.Pod {
 	c.t.Helper()
 	return c.wantPod(ref, stage.Running)
@@ -74,7 +77,7 @@ func (c *cluster) wantPool(name string, checks ...func(v1alpha1.GPUPoolStatus) e
 // wantEvent waits for an event about a pod, and returns its message.
 func (c *cluster) wantEvent(ref, reason string) (message string) {
 	c.t.Helper()
-	pod := c.wantPod(ref, func(*v1.Pod) error { return nil })
+	pod := c.wantPod(ref, exists)
 	c.eventually(func(ctx context.Context) error {
 		events, err := c.Client.CoreV1().Events(pod.Namespace).List(ctx, metav1.ListOptions{
 			FieldSelector: fmt.Sprintf("involvedObject.uid=%s,reason=%s", pod.UID, reason),

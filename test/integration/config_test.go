@@ -1,0 +1,49 @@
+package integration
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/test/internal/object"
+	"github.com/gpulane/gpulane/test/internal/stage"
+)
+
+// fitArgs is the configuration that gives the plugin GPUFit these arguments.
+func fitArgs(args string) string {
+	return "profiles: [{pluginConfig: [{name: GPUFit, args: " + args + "}]}]\n"
+}
+
+func TestBadConfigurationStopsStartUp(t *testing.T) {
+	for _, tc := range []struct {
+		name, config string
+		phrases      []string
+	}{
+		{"unknown argument", fitArgs("{hideNodeDetail: true}"), []string{"GPUFit", `unknown field "hideNodeDetail"`, `did you mean "hideNodeDetails"?`}},
+		{"argument of the wrong type", fitArgs("{hideNodeDetails: please}"), []string{"GPUFit", "hideNodeDetails", "bool"}},
+		{"invalid argument", fitArgs("{models: [{name: Z9, vendor: nvidia, computeCapability: high}]}"), []string{"GPUFit", "models[0]", "computeCapability"}},
+		{"misspelt plugin", "profiles: [{pluginConfig: [{name: GPUFitt, args: {}}]}]", []string{"pluginConfig[0]", `did you mean "GPUFit"?`}},
+		{"stock preemption", "profiles: [{plugins: {multiPoint: {enabled: [{name: DefaultPreemption}]}}}]", []string{"DefaultPreemption must be disabled"}},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			c := newCluster(t)
+			scheduler, err := c.StartScheduler(t.Context(), tc.config)
+			if err == nil {
+				c.adopt(scheduler)
+				t.Fatal("the scheduler started")
+			}
+			// The log escapes quotes.
+			c.wantMention(strings.ReplaceAll(err.Error(), `\"`, `"`), append(tc.phrases, "exit status 1")...)
+			c.must(stage.CheckLog(err.Error()))
+		})
+	}
+}
+
+func TestOperatorDescribesANewModel(t *testing.T) {
+	c := newCluster(t)
+	c.startWithConfig(fitArgs("{models: [{name: Z900, vendor: nvidia, memoryGB: 400}]}"),
+		object.Node("h100").GPUs(object.H100, 1),
+		object.Node("z900").Offer(object.NVIDIA, 1).Label("nvidia.com/gpu.product", "NVIDIA-Z900"),
+		gpuPod().Annotate(v1alpha1.AnnotationMinGPUMemory, "400GB"))
+	c.wantOn("pod", "z900")
+}

@@ -1,0 +1,97 @@
+package integration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/test/internal/object"
+	"github.com/gpulane/gpulane/test/internal/stage"
+)
+
+func (c *cluster) installCRDs() {
+	c.t.Helper()
+	c.must(c.ApplyPath(context.Background(), "manifests/crds"))
+}
+
+func (c *cluster) deleteCRDs() {
+	c.t.Helper()
+	crds := c.Dynamic.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
+	c.eventually(func(ctx context.Context) error {
+		var remain error
+		for _, resource := range []schema.GroupVersionResource{v1alpha1.LaneResource, v1alpha1.GPUPoolResource} {
+			if err := crds.Delete(ctx, resource.GroupResource().String(), metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+				remain = errors.Join(remain, fmt.Errorf("the CRD of %s remains", resource.Resource), err)
+			}
+		}
+		return remain
+	})
+}
+
+func TestCRDsMayComeAndGo(t *testing.T) {
+	c := newCluster(t)
+	t.Cleanup(c.installCRDs)
+	c.deleteCRDs()
+	c.start(object.Node("gpu-1").GPUs(object.A100, 8), object.Pod("chat").GPUs(1).Lane("interactive"))
+	c.wantLane("chat", "interactive")
+
+	for _, round := range []string{"first", "second"} {
+		custom, limited := round+"-custom", round+"-limited"
+		c.put(object.Pod(custom).GPUs(1).Lane("embeddings"))
+		c.wantHeld(custom, "[UnknownLane]")
+
+		c.installCRDs()
+		c.put(object.Lane("embeddings", 50), object.Pool("a100").Admit("embeddings").Limit("batch", 0))
+		c.wantLane(custom, "embeddings")
+		c.wantPool("a100", stage.Figures(2, 0))
+		c.put(object.Pod(limited).GPUs(1))
+		c.wantHeld(limited, "[LaneLimitReached]")
+
+		c.deleteCRDs()
+		c.wantLane(limited, "batch")
+		c.remove(custom, limited)
+		// The lane's deletion comes by another watch than the pool's.
+		c.put(object.Pod("oversized").GPUs(9).Lane("embeddings"))
+		c.wantHeld("oversized", "[UnknownLane]")
+		c.remove("oversized")
+	}
+}
+
+func TestCRDsRefuseWhatTheyCanTellIsWrong(t *testing.T) {
+	pool := func(spec string) string {
+		return "apiVersion: gpulane.dev/v1alpha1\nkind: GPUPool\nmetadata: {name: pool}\nspec: " + spec
+	}
+	buffer := func(shape string) string {
+		return pool("{lanes: [{name: batch}], warmBuffers: [{name: b, lane: batch, replicas: 1, shape: " + shape + "}]}")
+	}
+	c := newCluster(t)
+	c.apply(buffer("{gpus: 1, cpu: 500m, memory: 1Gi}"))
+
+	for _, tc := range []struct{ name, manifest, want string }{
+		{"buffer for a lane that is not admitted", pool("{lanes: [{name: batch}], warmBuffers: [{name: b, lane: interactive, replicas: 1, shape: {gpus: 1}}]}"),
+			"the lane of every warm buffer must be listed in spec.lanes"},
+		{"quota for a lane that is not admitted", pool("{lanes: [{name: batch}], quotas: [{name: q, namespace: a, lane: interactive}]}"),
+			"the lane of every quota must be listed in spec.lanes"},
+		{"resource without a domain", pool("{resource: gpu}"), "must be an extended resource name"},
+		{"negative CPUs", buffer("{gpus: 1, cpu: -1}"), "must not be negative"},
+		{"negative memory", buffer("{gpus: 1, memory: -1Gi}"), "must not be negative"},
+		{"slot without GPUs", buffer("{gpus: 0}"), "spec.warmBuffers[0].shape.gpus"},
+		{"negative limit", pool("{lanes: [{name: batch, limit: -1}]}"), "spec.lanes[0].limit"},
+		{"lane listed twice", pool("{lanes: [{name: batch}, {name: batch}]}"), "duplicate entries"},
+		{"malformed namespace", pool("{quotas: [{name: q, namespace: 'team-*'}]}"), "spec.quotas[0].namespace"},
+		{"lane name too long for a label", "apiVersion: gpulane.dev/v1alpha1\nkind: Lane\nmetadata: {name: " + strings.Repeat("a", 64) + "}", "at most 63 characters"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			if err := c.Apply(t.Context(), []byte(tc.manifest)); err == nil || !strings.Contains(err.Error(), tc.want) {
+				t.Errorf("got %v, want a refusal with %q", err, tc.want)
+			}
+		})
+	}
+}

@@ -1,0 +1,62 @@
+package integration
+
+import (
+	"testing"
+	"time"
+
+	"github.com/gpulane/gpulane/test/internal/object"
+)
+
+func TestFreedGPUGoesByLaneThenPriorityThenAge(t *testing.T) {
+	for name, free := range map[string]func(c *cluster, holder string){
+		"while running": func(c *cluster, holder string) { c.remove(holder) },
+		"across restarts": func(c *cluster, holder string) {
+			c.crash()
+			c.remove(holder)
+			c.start()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			c.start(
+				object.Node("gpu-1").GPUs(object.A100, 1), object.Lane("embeddings", 50), object.PriorityClass("urgent", 1000),
+				object.Pod("holder").GPUs(1).AlreadyOn("gpu-1"),
+				// It differs from the younger pod in shape, and follows it by name.
+				object.Pod("batch-old").GPUs(1).CPU(1),
+			)
+			// Creation times are whole seconds.
+			time.Sleep(time.Until(c.wantPod("batch-old", exists).CreationTimestamp.Add(time.Second)))
+			c.put(
+				object.Pod("batch-new").GPUs(1),
+				object.Pod("batch-urgent").GPUs(1).Priority("urgent"),
+				object.Pod("embeddings").GPUs(1).Lane("embeddings"),
+				object.Pod("interactive").GPUs(1).Lane("interactive"),
+			)
+
+			holder, queue := "holder", []string{"interactive", "embeddings", "batch-urgent", "batch-old", "batch-new"}
+			for i, next := range queue {
+				for _, pod := range queue[i:] {
+					c.wantWaiting(pod, "[GPUsBusy]")
+				}
+				c.settle()
+				free(c, holder)
+				c.wantOn(next, "gpu-1")
+				holder = next
+			}
+		})
+	}
+}
+
+func TestNothingIsEvictedForAHighPriorityPod(t *testing.T) {
+	c := newCluster(t)
+	c.start(object.Node("gpu-1").GPUs(object.A100, 1), object.PriorityClass("urgent", 1000), object.Pod("humble").GPUs(1))
+	c.wantRunning("humble")
+
+	c.put(gpuPod().Lane("interactive").Priority("urgent"))
+	c.wantWaiting("pod", "[GPUsBusy]")
+	c.settle()
+	c.wantEqual("the nominated node", c.wantPod("pod", exists).Status.NominatedNodeName, "")
+	if c.wantRunning("humble").DeletionTimestamp != nil {
+		t.Error("the running pod is being deleted")
+	}
+}

@@ -1,0 +1,122 @@
+package integration
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/gpulane/gpulane/test/internal/object"
+	"github.com/gpulane/gpulane/test/internal/stage"
+)
+
+const refusal = "bindings are closed"
+
+// refuseBindings has the API server deny the bindings of pods whose names start with "refused".
+func (c *cluster) refuseBindings() (lift func()) {
+	c.t.Helper()
+	c.apply(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: refuse-bindings}
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding]}
+  validations:
+  - {expression: "!object.metadata.name.startsWith('refused')", message: ` + refusal + `}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: refuse-bindings}
+spec: {policyName: refuse-bindings, validationActions: [Deny]}
+`)
+	probe := &v1.Binding{ObjectMeta: metav1.ObjectMeta{Name: "refused-probe"}, Target: v1.ObjectReference{Name: "nowhere"}}
+	c.eventually(func(ctx context.Context) error {
+		err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).Bind(ctx, probe, metav1.CreateOptions{})
+		if err != nil && strings.Contains(err.Error(), refusal) {
+			return nil
+		}
+		return fmt.Errorf("the admission policy is not in force: %w", err)
+	})
+	return func() {
+		c.must(c.Client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Delete(c.t.Context(), "refuse-bindings", metav1.DeleteOptions{}))
+	}
+}
+
+func TestFailedBindingLeaksNothing(t *testing.T) {
+	c := newCluster(t)
+	lift := c.refuseBindings()
+	// The node, the lane's limit and the quota each have room for the same two GPUs.
+	c.start(object.Node("gpu-1").GPUs(object.A100, 2), object.Pool("a100").Limit("batch", 2).Quota("default", 2))
+	c.put(object.Pod("refused").GPUs(2))
+	c.wantTold("refused", v1.PodReasonSchedulerError, refusal)
+
+	c.put(object.Pod("next").GPUs(2))
+	c.wantOn("next", "gpu-1")
+	c.wantHeld("refused", "[LaneLimitReached] lane batch holds 2 of the 2")
+
+	lift()
+	c.remove("next")
+	c.wantOn("refused", "gpu-1")
+	c.wantPool("a100", stage.Figures(2, 0))
+}
+
+func TestCrashInABurstLosesNothing(t *testing.T) {
+	chat := object.Pod("chat").Lane("interactive").GPUs(1)
+	c := newCluster(t)
+	c.put(a100Nodes(4, 8)...)
+	c.start(object.Lane("embeddings", 50), object.Pool("a100").Admit("interactive").Limit("embeddings", 20).Admit("batch").Buffer(4, chat))
+
+	c.put(object.Pod("index").Lane("embeddings").GPUs(1).Times(8))
+	c.wantApp("index", 8, 0)
+	c.put(object.Pod("reindex").Lane("embeddings").GPUs(1).Times(20))
+	c.crash()
+	c.remove("index-0")
+	c.start(object.Pod("report").GPUs(1).Times(20))
+
+	c.wantApp("reindex", 13, 7)
+	c.wantApp("report", 8, 12)
+	c.wantEqual("after the restart", c.audit(1), usage{
+		ByLane:      map[string]int64{"embeddings": 20, "batch": 8},
+		ByNamespace: map[string]int64{"default": 28},
+		Slots:       4,
+	})
+	c.wantPool("a100", stage.Figures(28, 4))
+}
+
+func TestStandbyTakesOverFromACrashedLeader(t *testing.T) {
+	c := newCluster(t)
+	leaseHolder := func() string {
+		lease, err := c.Client.CoordinationV1().Leases(stage.Namespace).Get(t.Context(), stage.Name, metav1.GetOptions{})
+		c.must(err)
+		return ptr.Deref(lease.Spec.HolderIdentity, "")
+	}
+	c.start(object.Node("gpu-1").GPUs(object.A100, 8), object.Pool("a100").Limit("batch", 3), object.Pod("first").GPUs(1))
+	c.wantRunning("first")
+	leader, firstHolder := c.scheduler, leaseHolder()
+
+	c.start()
+	c.put(object.Pod("second").GPUs(1))
+	c.wantRunning("second")
+	c.wantEqual("the standby's attempts", c.attempts(), 0)
+
+	leader.Kill()
+	c.put(object.Pod("later").GPUs(1).Times(3))
+	c.wantHeld(c.wantApp("later", 1, 2).Waiting[0].Name, "[LaneLimitReached]")
+	c.wantPool("a100", stage.Figures(3, 0))
+
+	if leaseHolder() == firstHolder {
+		t.Errorf("the dead leader %s still holds the lease", firstHolder)
+	}
+	for _, namespace := range []string{metav1.NamespaceSystem, stage.Namespace} {
+		if _, err := c.Client.CoordinationV1().Leases(namespace).Get(t.Context(), "kube-scheduler", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+			t.Errorf("looking for the lease %s/kube-scheduler: got %v, want none", namespace, err)
+		}
+	}
+}
