@@ -43,7 +43,7 @@ func assemble(ctx context.Context, opts *options.Options) (run func() error, err
 	if err != nil {
 		return nil, err
 	}
-	leader, err := controller.NewLeader(config.InformerFactory, dyn, core.Tracker)
+	leader, err := controller.NewLeader(config.InformerFactory, dyn, core.Tracker, core.Refiller)
 	if err != nil {
 		return nil, err
 	}

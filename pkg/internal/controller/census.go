@@ -91,13 +91,7 @@ func (c *census) update() bool {
 			c.ledger.RemoveNode(name)
 		}
 	}
-	var nominated []*v1.Pod
-	for _, pod := range c.waiting {
-		if pod.Status.NominatedNodeName != "" && tracker.IsWaiting(pod) {
-			nominated = append(nominated, pod)
-		}
-	}
-	c.ledger.SetNominations(nominated)
+	c.ledger.SetNominations(c.shared.Nominees())
 	return true
 }
 

@@ -19,42 +19,66 @@ import (
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 	"github.com/gpulane/gpulane/pkg/internal/poolstatus"
+	"github.com/gpulane/gpulane/pkg/internal/refill"
 	"github.com/gpulane/gpulane/pkg/internal/tracker"
 )
 
-// statusInterval is the least time between two writes of a pool's status.
-const statusInterval = 2 * time.Second
+const (
+	// tick is how soon a used slot is refilled, and a pod whose time has come is retried.
+	tick = 200 * time.Millisecond
+	// statusInterval is the least time between two writes of a pool's status.
+	statusInterval = 2 * time.Second
+)
 
 // Leader is the work that only one replica may do.
 type Leader struct {
 	census *census
 	pools  dynamic.ResourceInterface
 	// statuses are what each GPUPool should say, by name.
-	statuses map[string]v1alpha1.GPUPoolStatus
+	statuses      map[string]v1alpha1.GPUPoolStatus
+	statusesStale bool
+	statusesDue   time.Time
+
+	refiller  *refill.Refiller
+	refillDue time.Time
 }
 
 // NewLeader must be called before the informers start.
-func NewLeader(factory informers.SharedInformerFactory, dyn dynamic.Interface, shared *tracker.Tracker) (*Leader, error) {
+func NewLeader(factory informers.SharedInformerFactory, dyn dynamic.Interface, shared *tracker.Tracker, refiller *refill.Refiller) (*Leader, error) {
 	census, err := newCensus(factory, shared)
 	if err != nil {
 		return nil, err
 	}
-	return &Leader{census: census, pools: dyn.Resource(v1alpha1.GPUPoolResource)}, nil
+	return &Leader{census: census, refiller: refiller, pools: dyn.Resource(v1alpha1.GPUPoolResource)}, nil
 }
 
 // Run returns when the context ends.
 func (l *Leader) Run(ctx context.Context) {
 	if cache.WaitForCacheSync(ctx.Done(), l.census.synced...) {
-		wait.UntilWithContext(ctx, l.syncStatuses, statusInterval)
+		wait.UntilWithContext(ctx, l.step, tick)
+	}
+}
+
+func (l *Leader) step(ctx context.Context) {
+	now := time.Now()
+	l.census.shared.Waitlist.WakeDue(now)
+	if len(l.census.shared.Store.Policy().Pools()) == 0 {
+		return
+	}
+	changed := l.census.update()
+	if changed || !l.refillDue.IsZero() && !l.refillDue.After(now) {
+		l.refillDue = l.refiller.Step(ctx, l.census.ledger)
+	}
+	if l.statusesStale = l.statusesStale || changed; !l.statusesDue.After(now) {
+		l.syncStatuses(ctx)
+		l.statusesDue = time.Now().Add(statusInterval)
 	}
 }
 
 func (l *Leader) syncStatuses(ctx context.Context) {
 	shared := l.census.shared
-	if len(shared.Store.Policy().Pools()) == 0 {
-		return
-	}
-	if l.census.update() {
+	if l.statusesStale {
+		l.statusesStale = false
 		l.statuses = map[string]v1alpha1.GPUPoolStatus{}
 		for _, pool := range poolstatus.Of(l.census.ledger, shared.Schedulers, l.census.waiting) {
 			if !pool.Implicit {

@@ -44,8 +44,17 @@ func (e *examiner) policyCauses(r *route) (causes []Cause) {
 		causes = append(causes, limitCause(NamespaceLimitReached, owner, fmt.Sprintf("its quota %q in pool %s", quota.Name, pool.Name),
 			pool.UsedUnder(quota, e.Pod.Namespace), quota.Limit, fmt.Sprintf("%d %s", units, counted), units))
 	}
+	if r.hindrance.has(ledger.Guaranteed) {
+		causes = append(causes, e.guaranteed(r))
+	}
+	if r.hindrance.has(ledger.Gathered) {
+		causes = append(causes, e.gathered(r))
+	}
 	if r.hindrance.has(ledger.WarmBuffer) {
 		buffer := e.HarmedBuffer(r.node)
+		if buffer == nil {
+			buffer = e.HoldOn(r.node).Buffer
+		}
 		causes = append(causes, Cause{
 			Code: WarmBufferProtected,
 			Facts: fmt.Sprintf("the room on %s is kept warm for lane %s, by buffer %q of pool %s (%s of %s)",

@@ -49,12 +49,17 @@ type examiner struct {
 	selector *selectorReader
 	// taintKinds spares reading the same taint on every node.
 	taintKinds map[v1.Taint]ledger.Obstacles
-	report     Report
+	// lastBlocked spares asking a pool the same for each of its nodes.
+	lastBlocked *ledger.Pool
+	report      Report
 }
 
 // Diagnose explains a failed attempt.
 func Diagnose(ctx context.Context, attempt *Attempt, options Options) *Report {
 	e := &examiner{Cycle: attempt.Cycle, Options: options, attempt: attempt, taintKinds: map[v1.Taint]ledger.Obstacles{}}
+	if e.Remedy.Nominated() != "" {
+		return e.waitingForVictims()
+	}
 	e.selector = newSelectorReader(e.Ledger.Catalogue(), e.Pod)
 
 	ownCauses := e.podCauses()
@@ -82,6 +87,7 @@ func Diagnose(ctx context.Context, attempt *Attempt, options Options) *Report {
 		e.report.add(EveryRoute, Cause{Code: Other, Facts: "the cluster changed while the pod was being scheduled", Fix: "wait for the next attempt", Passing: true})
 	}
 	e.report.Passing = (open || len(routes) == 0 && len(ownCauses) > 0) && allPassing(ownCauses)
+	e.tellRemedy(routes)
 	return &e.report
 }
 

@@ -55,8 +55,16 @@ type Report struct {
 	Held bool
 	// Notes are sentences that follow the verdict.
 	Notes []string
+	// Victims would be evicted to make room on VictimsNode, but were only chosen.
+	Victims     []*v1.Pod
+	VictimsNode string
+	// NoVictims says why nothing is evicted for a pod that other pods are in the way of.
+	NoVictims string
 	// Blockers say which changes are worth a retry.
 	Blockers waitlist.Blockers
+
+	// remedy identifies what was said of evictions and gathering.
+	remedy string
 }
 
 // Reason is that of the pod's PodScheduled condition.
@@ -95,14 +103,14 @@ func (r *Report) Message(limit int) string {
 
 // Substance changes only if the message would tell the reader something new.
 func (r *Report) Substance() string {
-	return r.digest(func(*Cause) bool { return true })
+	return r.digest(func(*Cause) bool { return true }) + r.remedy
 }
 
 // Gist is the substance without the causes that other pods' coming and going
 // turns into one another.
 func (r *Report) Gist() string {
 	return r.digest(func(c *Cause) bool {
-		return !slices.Contains([]Code{GPUsBusy, Fragmented, GPUsStranded, WarmBufferProtected}, c.Code)
+		return !slices.Contains([]Code{GPUsBusy, Fragmented, GPUsStranded, WarmBufferProtected, GuaranteeProtected, HeldForOlderPod, WaitingForVictims}, c.Code)
 	})
 }
 

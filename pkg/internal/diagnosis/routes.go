@@ -81,7 +81,7 @@ func (e *examiner) keyOf(f *finding) routeKey {
 		key.offers = min(1, len(f.node.Inventory.Offers))
 		key.device.Vendor = f.node.Inventory.Device.Vendor
 	}
-	if f.hindrance.has(ledger.Excluded | ledger.OverLimit | ledger.WarmBuffer) {
+	if f.hindrance.has(ledger.Excluded | ledger.OverLimit | ledger.WarmBuffer | ledger.Guaranteed | ledger.Gathered) {
 		key.pool = f.node.Pool()
 	}
 	if f.hindrance.has(ledger.Tainted | outOfService) {
@@ -123,7 +123,7 @@ func (e *examiner) closer(a, b *finding) int {
 // usefulness puts first what explains an idle GPU; that others are busy surprises nobody.
 func usefulness(h hindrance) int {
 	return slices.IndexFunc([]ledger.Obstacles{
-		ledger.OverLimit | ledger.WarmBuffer | ledger.PoolInvalid,
+		ledger.OverLimit | ledger.WarmBuffer | ledger.PoolInvalid | ledger.Guaranteed | ledger.Gathered,
 		ledger.HostTaken,
 		ledger.TooLarge | ledger.NotOffered | ledger.Unhealthy,
 		ledger.NotSelected | ledger.Tainted | upstreamRejects,

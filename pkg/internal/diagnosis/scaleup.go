@@ -17,7 +17,9 @@ import (
 // likeliest would not, why.
 func (e *examiner) scaleUp(routes []*route) (helps bool) {
 	// An autoscaler adds nothing for a pod that, as it sees it, fits already.
-	if !e.WantsGPUs() || slices.ContainsFunc(routes, func(r *route) bool { return ledger.Obstacles(r.hindrance)&^ledger.WarmBuffer == 0 }) {
+	if !e.WantsGPUs() || slices.ContainsFunc(routes, func(r *route) bool {
+		return ledger.Obstacles(r.hindrance)&^(ledger.WarmBuffer|ledger.Guaranteed|ledger.Gathered) == 0
+	}) {
 		return false
 	}
 	var closest []Cause

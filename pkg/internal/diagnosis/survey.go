@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
+	"github.com/gpulane/gpulane/pkg/internal/victims"
 	"github.com/gpulane/gpulane/pkg/internal/waitlist"
 )
 
@@ -50,7 +51,7 @@ type finding struct {
 
 // survey judges every node, and returns the nearest.
 func (e *examiner) survey(ctx context.Context) []finding {
-	e.report.Blockers = waitlist.Blockers{Room: sets.New[string](), Limit: sets.New[string](), Buffer: sets.New[string]()}
+	e.report.Blockers = waitlist.Blockers{Room: sets.New[string](), Limit: sets.New[string](), Buffer: sets.New[string](), Share: sets.New[string]()}
 	var near, unselected []finding
 	nearest := noGPUs
 	selectedModels := sets.New[string]()
@@ -106,7 +107,19 @@ func (e *examiner) noteBlocker(node *ledger.Node, obstacles ledger.Obstacles) {
 	if node.Pool() != nil {
 		pool = node.Pool().Name
 	}
-	switch blockers := &e.report.Blockers; {
+	blockers := &e.report.Blockers
+	if obstacles.Has(ledger.Guaranteed | ledger.Gathered) {
+		blockers.Share.Insert(pool)
+		blockers.Yields = blockers.Yields || e.HoldOn(node) != nil
+	}
+	if node.Pool() != e.lastBlocked {
+		// The pod may come within its guarantee, or another lose the cover of one.
+		if e.lastBlocked = node.Pool(); e.lastBlocked != nil && e.WantsGPUs() &&
+			(e.lastBlocked.HasGuaranteeFor(e.Pod.Namespace, e.Lane) || e.Remedy.Spared >= victims.Stuck) {
+			blockers.Share.Insert(pool)
+		}
+	}
+	switch {
 	case obstacles.Has(ledger.OverLimit):
 		blockers.Limit.Insert(pool)
 	case obstacles.Has(ledger.NoRoom):

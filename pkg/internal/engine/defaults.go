@@ -12,6 +12,7 @@ import (
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 	"github.com/gpulane/gpulane/pkg/plugins/gpufit"
 	"github.com/gpulane/gpulane/pkg/plugins/lanes"
+	"github.com/gpulane/gpulane/pkg/plugins/reclaim"
 	"github.com/gpulane/gpulane/pkg/plugins/warmbuffer"
 )
 
@@ -55,7 +56,9 @@ func defaultProfile(profile *configv1.KubeSchedulerProfile) {
 	enable(&plugins.MultiPoint,
 		weighted(names.TaintToleration, 15), weighted(names.NodeAffinity, 10),
 		weighted(names.PodTopologySpread, 10), weighted(names.InterPodAffinity, 10),
-		weighted(gpufit.Name, 2), configv1.Plugin{Name: lanes.Name}, configv1.Plugin{Name: warmbuffer.Name})
+		weighted(gpufit.Name, 2), configv1.Plugin{Name: lanes.Name}, configv1.Plugin{Name: warmbuffer.Name},
+		configv1.Plugin{Name: reclaim.Name})
+	enable(&plugins.PostFilter, configv1.Plugin{Name: reclaim.Name})
 	// Listed at both points, our filters run first; they are the cheapest.
 	for _, name := range ownFilters {
 		enable(&plugins.Filter, configv1.Plugin{Name: name})

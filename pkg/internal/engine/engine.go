@@ -5,6 +5,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	v1 "k8s.io/api/core/v1"
@@ -19,30 +20,42 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 	"k8s.io/utils/clock"
 
 	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
+	"github.com/gpulane/gpulane/pkg/internal/eviction"
 	"github.com/gpulane/gpulane/pkg/internal/policy"
+	"github.com/gpulane/gpulane/pkg/internal/refill"
 	"github.com/gpulane/gpulane/pkg/internal/tracker"
 	"github.com/gpulane/gpulane/pkg/internal/waitlist"
 	"github.com/gpulane/gpulane/pkg/plugins/gpufit"
 	"github.com/gpulane/gpulane/pkg/plugins/lanes"
+	"github.com/gpulane/gpulane/pkg/plugins/reclaim"
 	"github.com/gpulane/gpulane/pkg/plugins/warmbuffer"
 )
 
 var (
 	ownFilters = []string{gpufit.Name, lanes.Name, warmbuffer.Name}
-	ownPlugins = ownFilters
+	ownPlugins = append(slices.Clone(ownFilters), reclaim.Name)
 )
 
 // Engine is gpulane's part of one scheduler.
 type Engine struct {
 	*tracker.Tracker
+	// Refiller is for whoever leads.
+	Refiller *refill.Refiller
+	// WriteStatus changes a waiting pod's status from base to status. Like the
+	// evictor's Call, it goes to the API server unless it is replaced after Attach.
+	WriteStatus func(ctx context.Context, pod *v1.Pod, base, status *v1.PodStatus) error
 
 	clock   clock.PassiveClock
 	wording diagnosis.Options
 	// opinionated are the profiles that give every pod a soft preference.
 	opinionated sets.Set[string]
+
+	// reclaimers are the Reclaim plugins, by profile.
+	reclaimers map[string]fwk.PostFilterPlugin
 
 	scheduler *scheduler.Scheduler
 	pods      corelisters.PodLister
@@ -72,7 +85,9 @@ func New(cfg *config.KubeSchedulerConfiguration, clock clock.PassiveClock) (*Eng
 			e.opinionated.Insert(cfg.Profiles[i].SchedulerName)
 		}
 	}
-	e.Tracker = tracker.New(catalogue, policy.NewStore(catalogue), waitlist.New(e.retry, e.stillWaits), profiles)
+	evictor := eviction.New(settings.eviction, clock)
+	e.Tracker = tracker.New(catalogue, policy.NewStore(catalogue), waitlist.New(e.retry, e.stillWaits), evictor, profiles)
+	e.Refiller, e.reclaimers = refill.New(evictor, settings.refillPerMinute), map[string]fwk.PostFilterPlugin{}
 	return e, nil
 }
 
@@ -87,6 +102,10 @@ func (e *Engine) Registry() frameworkruntime.Registry {
 		gpufit.Name:     factory(gpufit.New),
 		lanes.Name:      factory(lanes.New),
 		warmbuffer.Name: factory(warmbuffer.New),
+		reclaim.Name: factory(func(handle fwk.Handle, shared *tracker.Tracker) fwk.Plugin {
+			e.reclaimers[handle.ProfileName()] = reclaim.New(handle, shared).(fwk.PostFilterPlugin)
+			return e.reclaimers[handle.ProfileName()]
+		}),
 	}
 }
 
@@ -96,6 +115,12 @@ func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, pods co
 		if err := checkPlugins(profile.ListPlugins()); err != nil {
 			return fmt.Errorf("profile %s: %w", name, err)
 		}
+	}
+	first := sched.Profiles[sets.List(e.Schedulers)[0]]
+	e.Evictor.Call, e.Evictor.Recorder = eviction.ThroughAPI(first.ClientSet()), first.EventRecorder()
+	e.Evictor.Budgets = first.SharedInformerFactory().Policy().V1().PodDisruptionBudgets().Lister()
+	e.WriteStatus = func(ctx context.Context, pod *v1.Pod, base, status *v1.PodStatus) error {
+		return schedutil.PatchPodStatus(ctx, first.ClientSet(), pod.Name, pod.Namespace, base, status)
 	}
 	e.scheduler, e.pods, e.logger = sched, pods, klog.FromContext(ctx)
 	e.scan, sched.SchedulePod = sched.SchedulePod, e.schedulePod

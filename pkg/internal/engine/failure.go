@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
@@ -14,11 +16,16 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
+	"github.com/gpulane/gpulane/pkg/internal/tracker"
+	"github.com/gpulane/gpulane/pkg/internal/victims"
 	"github.com/gpulane/gpulane/pkg/internal/waitlist"
 	"github.com/gpulane/gpulane/pkg/plugins/gpufit"
 	"github.com/gpulane/gpulane/pkg/plugins/lanes"
 	"github.com/gpulane/gpulane/pkg/plugins/warmbuffer"
 )
+
+// recheckHolds is how often a pod that waits for room held for others looks again.
+const recheckHolds = time.Minute
 
 // failure carries an attempt from schedulePod to the failure handler, which
 // upstream gives only the error.
@@ -44,6 +51,21 @@ func (e *Engine) failureOf(err error) *failure {
 	return nil
 }
 
+// Plan chooses victims for the pod that SchedulePod has just failed to place,
+// for the diagnosis to tell of. It evicts nothing.
+func (e *Engine) Plan(ctx context.Context, err error) error {
+	failed := e.failureOf(err)
+	if failed == nil {
+		return nil
+	}
+	attempt := failed.attempt
+	attempt.Cycle.PlanOnly = true
+	if _, status := e.reclaimers[attempt.Handle.ProfileName()].PostFilter(ctx, attempt.State, attempt.Cycle.Pod, attempt.Statuses); status.IsError() {
+		return status.AsError()
+	}
+	return nil
+}
+
 // Diagnose explains the error that SchedulePod has just returned. It returns nil
 // if the error is not that no node fits.
 func (e *Engine) Diagnose(ctx context.Context, err error, options diagnosis.Options) *diagnosis.Report {
@@ -59,19 +81,35 @@ func (e *Engine) Diagnose(ctx context.Context, err error, options diagnosis.Opti
 func (e *Engine) handleFailure(ctx context.Context, profile framework.Framework, queued *framework.QueuedPodInfo, status *fwk.Status, nomination *fwk.NominatingInfo, start time.Time) {
 	report := e.Diagnose(ctx, status.AsError(), e.wording)
 	if report == nil {
+		// Room is not held for a pod that may never be bound. Upstream drops its nomination too.
+		e.Decide(queued.Pod, tracker.Intent{Unplaceable: true})
 		e.requeue(ctx, profile, queued, status, nomination, start)
 		return
 	}
 	failed := e.failureOf(status.AsError())
 	cycle, found := failed.attempt.Cycle, &failed.err.Diagnosis
+	remedy, refusedUpstream := &cycle.Remedy, rejectedBeyondLedger(found)
 	entry := &waitlist.Entry{
-		Request:   cycle.Request,
-		Blockers:  report.Blockers,
-		Since:     ptr.Deref(queued.InitialAttemptTimestamp, start),
-		Alone:     cycle.Claims.GPU != nil || rejectedBeyondLedger(found),
+		Request:  cycle.Request,
+		Blockers: report.Blockers,
+		Since:    ptr.Deref(queued.InitialAttemptTimestamp, start),
+		// A pod that has had its turn at gathering must let the next have one.
+		Alone:     cycle.Claims.GPU != nil || refusedUpstream || remedy.Gathering.TimedOut || remedy.Spared == victims.WouldNotFit,
+		Node:      cmp.Or(remedy.Nominated(), remedy.Gathering.Node),
+		RetryAt:   remedy.RetryAt,
 		Substance: report.Substance(),
 		Gist:      report.Gist(),
 		Message:   report.Message(diagnosis.ConditionLimit),
+	}
+	if remedy.Nominated() != "" {
+		entry.Awaits = sets.New[types.UID]()
+		for _, holder := range remedy.Awaited {
+			entry.Awaits.Insert(holder.Pod.UID)
+		}
+	}
+	if entry.Yields || len(entry.Buffer) > 0 && len(cycle.Holds) > 0 {
+		// A hold can also lapse with no event, as when a victim gets stuck.
+		entry.RetryAt = victims.Earlier(entry.RetryAt, e.clock.Now().Add(recheckHolds))
 	}
 	previous, _ := e.Waitlist.Lookup(queued.Pod.UID)
 	news := previous == nil || previous.Substance != entry.Substance
@@ -80,6 +118,7 @@ func (e *Engine) handleFailure(ctx context.Context, profile framework.Framework,
 		entry.Message = previous.Message
 	}
 	e.Waitlist.File(entry, cycle.Epoch)
+	e.Decide(cycle.Pod, tracker.Intent{Nominated: remedy.Nominated(), Gathering: remedy.Gathering, Unplaceable: cycle.Refused || refusedUpstream})
 
 	// Plugins that are pending requeue without back-off, which the waitlist makes safe.
 	found.PendingPlugins = hintingPlugins(&report.Blockers)
@@ -90,8 +129,11 @@ func (e *Engine) handleFailure(ctx context.Context, profile framework.Framework,
 	// This is what upstream logs, and it spares a histogram of every node.
 	found.PreFilterMsg, found.PostFilterMsg = entry.Message, ""
 
-	teller := &teller{Framework: profile, ctx: ctx, report: report, message: entry.Message, news: news, reminder: queued.WasFlushedFromUnschedulable}
-	e.requeue(ctx, teller, queued, status, nomination, start)
+	e.requeue(ctx, &teller{
+		Framework: profile, ctx: ctx, write: e.WriteStatus, now: e.clock.Now(),
+		report: report, message: entry.Message, gathering: remedy.Gathering,
+		news: news, reminder: queued.WasFlushedFromUnschedulable,
+	}, queued, status, nomination, start)
 }
 
 func rejectedBeyondLedger(found *framework.Diagnosis) bool {
@@ -107,7 +149,7 @@ func rejectedBeyondLedger(found *framework.Diagnosis) bool {
 // pod and to nodes, which could help any pod.
 func hintingPlugins(blockers *waitlist.Blockers) sets.Set[string] {
 	plugins := sets.New(gpufit.Name)
-	if len(blockers.Limit) > 0 {
+	if len(blockers.Limit)+len(blockers.Share) > 0 {
 		plugins.Insert(lanes.Name)
 	}
 	if len(blockers.Buffer) > 0 {

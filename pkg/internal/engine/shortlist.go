@@ -43,7 +43,7 @@ func (e *Engine) schedulePod(ctx context.Context, profile framework.Framework, s
 		return scheduler.ScheduleResult{}, status.AsError()
 	}
 	attempt := &diagnosis.Attempt{Handle: profile, State: state, Cycle: e.Begin(ctx, profile, state, pod, nodes), OwnFilters: ownFilters}
-	if status.IsRejected() {
+	if attempt.Cycle.Refused = status.IsRejected(); attempt.Cycle.Refused {
 		return e.fail(attempt, unscanned(pod, len(nodes), status))
 	}
 
@@ -52,7 +52,7 @@ func (e *Engine) schedulePod(ctx context.Context, profile framework.Framework, s
 		// The ledger has judged every node, so a scan could only agree.
 		return e.fail(attempt, unscanned(pod, len(nodes), nil))
 	}
-	if narrowed.AllNodes() && !e.bypassesShortlist(pod) {
+	if narrowed.AllNodes() && !e.bypassesShortlist(attempt.Cycle.Pod) {
 		names := make(sets.Set[string], len(shortlist))
 		for _, node := range shortlist {
 			names.Insert(node.Name)

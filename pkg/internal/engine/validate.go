@@ -11,6 +11,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/gpulane/gpulane/pkg/plugins/lanes"
+	"github.com/gpulane/gpulane/pkg/plugins/reclaim"
 )
 
 // checkFeatureGates refuses the features, all off by default, that would break
@@ -41,6 +42,7 @@ func checkPlugins(plugins *config.Plugins) error {
 		{"queueSort", plugins.QueueSort, []string{lanes.Name}},
 		{"preFilter", plugins.PreFilter, ownFilters},
 		{"filter", plugins.Filter, slices.Concat(ownFilters, []string{names.NodeAffinity, names.TaintToleration, names.NodeUnschedulable})},
+		{"postFilter", plugins.PostFilter, []string{reclaim.Name}},
 		{"reserve", plugins.Reserve, []string{lanes.Name}},
 		{"bind", plugins.Bind, []string{lanes.Name}},
 	} {

@@ -126,6 +126,16 @@ func (a *Admission) HarmedBuffer(node *Node) *policy.Buffer {
 // Entitled reports whether the pod would be within a guarantee on a node.
 func (a *Admission) Entitled(node *Node) bool { return a.verdicts[node.class.index].entitled }
 
+// EntitledEverywhere reports whether the pod would be within a guarantee wherever it went.
+func (a *Admission) EntitledEverywhere() bool {
+	for i, c := range a.Ledger.classes {
+		if v := &a.verdicts[i]; !v.entitled && !v.obstacles.Has(Misfit|Excluded) && c.mayAccept(a.Placement) {
+			return false
+		}
+	}
+	return true
+}
+
 // IsOwedToOthers reports whether the pod may not borrow in a node's pool.
 func (a *Admission) IsOwedToOthers(node *Node) bool {
 	return a.verdicts[node.class.index].obstacles.Has(Guaranteed)

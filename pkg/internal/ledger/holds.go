@@ -15,6 +15,8 @@ type Hold struct {
 	// over are the limits that keep the pod waiting. Only they are gathered then:
 	// room would stand idle for as long as they last.
 	over Obstacles
+	// unplaced are the units of more such pods, for which no node was sought.
+	unplaced int64
 	// slots of the buffer are held, less the room that leaving pods will give back.
 	slots   int64
 	leaving []*Holder
@@ -30,7 +32,7 @@ func GatheredFor(request *Request, node *Node) *Hold {
 // Rivals reports whether two gatherings may not go on at once: there is one for
 // each pool and lane, beside one for each namespace that waits for its own quota.
 func (h *Hold) Rivals(other *Hold) bool {
-	return h.Node.Pool() == other.Node.Pool() && h.For.Lane == other.For.Lane && h.over.Has(NamespaceLimit) == other.over.Has(NamespaceLimit) &&
+	return other.Obstacle == Gathered && h.Node.Pool() == other.Node.Pool() && h.For.Lane == other.For.Lane && h.over.Has(NamespaceLimit) == other.over.Has(NamespaceLimit) &&
 		(!h.over.Has(NamespaceLimit) || h.For.Pod.Namespace == other.For.Pod.Namespace)
 }
 
@@ -52,6 +54,16 @@ func (l *Ledger) GuaranteedTo(request *Request, earlier []*Hold) *Hold {
 	return nil
 }
 
+// StandFor makes the last of some holds stand for so many pods in all, as far as
+// their guarantee goes.
+func (h *Hold) StandFor(pods int64, holds []*Hold) {
+	pool, promises := h.Node.Pool(), promised(h.Node.Pool(), holds)
+	pool.eachGuarantee(h.For.Pod.Namespace, h.For.Lane, func(scope tenant, guaranteed int64) {
+		left := (guaranteed - pool.usedBy(scope) - promises[scope]) / h.units()
+		h.unplaced = max(h.unplaced, min(pods-1, left)*h.units())
+	})
+}
+
 // MayBeEntitled is a quick test, false only if GuaranteedTo would return nil.
 func (l *Ledger) MayBeEntitled(request *Request) bool {
 	for _, pool := range l.policy.Pools() {
@@ -70,7 +82,7 @@ func promised(pool *Pool, holds []*Hold) map[tenant]int64 {
 		if hold.Node.Pool() == pool {
 			namespace, lane := hold.For.Pod.Namespace, hold.For.Lane
 			for _, scope := range []tenant{{lane: lane}, {namespace: namespace}, {namespace, lane}} {
-				units[scope] += hold.units()
+				units[scope] += hold.units() + hold.unplaced
 			}
 		}
 	}
@@ -78,6 +90,19 @@ func promised(pool *Pool, holds []*Hold) map[tenant]int64 {
 }
 
 func (h *Hold) units() int64 { return h.For.Demand.Units(h.Node.Counted()) }
+
+// AwaitsRefill reports whether a buffer that evicts lacks slots.
+func (l *Ledger) AwaitsRefill() bool {
+	l.settle()
+	for _, rules := range l.policy.Pools() {
+		for i := range rules.Buffers {
+			if rules.Buffers[i].Evicts && l.pools[poolKey{name: rules.Name}].MissingSlots(i) > 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
 
 // SlotsToCome returns the holds on room that will be a slot of an evicting
 // buffer once the node's leaving pods have gone. Without them, the first

@@ -13,6 +13,18 @@ func (l *Lack) IsMet() bool {
 	return l.MilliCPU <= 0 && l.Memory <= 0 && l.Pods <= 0 && len(l.GPUs) == 0
 }
 
+// IsMetBy reports whether some of a node's pods hold all that is lacking.
+func (l *Lack) IsMetBy(node *Node, some func(*Holder) bool) bool {
+	var held Room
+	for holder := range node.Holders {
+		if some(holder) {
+			node.class.take(&held, &holder.Demand, -1)
+		}
+	}
+	left := lackIn(node.class, &held, &l.Demand, l.Pods)
+	return left.IsMet()
+}
+
 // Lack returns what a node that suits the pod is short of. Room that is held
 // for others is not free.
 func (a *Admission) Lack(node *Node) Lack {

@@ -5,6 +5,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/utils/ptr"
 
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/placement"
@@ -86,6 +87,7 @@ func (r *Request) Placeable(node *v1.Node) (obstacles Obstacles) {
 // Key is equal for pods that the ledger and the queue's order cannot tell apart,
 // except by age.
 func (r *Request) Key() string {
-	return fmt.Sprintf("%q %q %q %t %d %v %q %v %v %q %t %q %q", r.Pod.Spec.SchedulerName, r.Pod.Namespace, r.Lane, r.System, corev1helpers.PodPriority(r.Pod), r.Demand,
+	return fmt.Sprintf("%q %q %q %t %d %q %v %q %v %v %q %t %q %q", r.Pod.Spec.SchedulerName, r.Pod.Namespace, r.Lane, r.System,
+		corev1helpers.PodPriority(r.Pod), ptr.Deref(r.Pod.Spec.PreemptionPolicy, ""), r.Demand,
 		r.Needs.Models.Names(), r.Needs.MinMemory, r.Needs.MinCompute, r.Needs.Backend, r.Needs.Exclusive, r.Invalid, r.Placement.Key())
 }

@@ -11,6 +11,8 @@ type keptRoom struct {
 // poolHolds is what holds mean for the rest of their pool.
 type poolHolds struct {
 	limits []Limit
+	// promised are the units that waiting pods will take by right of a guarantee.
+	promised int64
 	// overLimit is a hold whose pod needs what is left of a limit that it shares with this one.
 	overLimit *Hold
 	// displaced counts the slots on gathered room. As many must be left elsewhere,
@@ -22,7 +24,7 @@ type poolHolds struct {
 // Respect makes the admission honour those of the holds that bind its pod.
 func (a *Admission) Respect(holds []*Hold) {
 	for _, hold := range holds {
-		if hold.For != nil && hold.For.Pod.UID == a.Pod.UID {
+		if hold.Obstacle == Gathered && hold.For.Pod.UID == a.Pod.UID {
 			continue
 		}
 		if a.isBoundBy(hold) {
@@ -51,7 +53,7 @@ func (a *Admission) isBoundBy(hold *Hold) bool {
 				return false
 			}
 		}
-		return a.Ledger.policy.Precedes(hold.For.Pod, a.Pod)
+		return a.Ledger.policy.CompareStrictly(hold.For.Pod, a.Pod) < 0
 	default:
 		return true
 	}
@@ -79,7 +81,13 @@ func (a *Admission) keepShare(hold *Hold, holds *poolHolds) {
 		if !limit.Counts(hold.For.Pod.Namespace, hold.For.Lane) || hold.over.Has(NamespaceLimit) && limit.scope.namespace == "" {
 			continue
 		}
-		if limit.Left -= hold.units(); units > limit.Left {
+		if limit.Left -= hold.units() + hold.unplaced; units > limit.Left {
+			holds.overLimit = hold
+		}
+	}
+	if hold.Obstacle == Guaranteed {
+		pool := hold.Node.Pool()
+		if holds.promised += hold.units() + hold.unplaced; hold.unplaced > 0 && units > pool.Capacity-pool.Used-holds.promised {
 			holds.overLimit = hold
 		}
 	}

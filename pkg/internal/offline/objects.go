@@ -7,6 +7,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/cache"
 	fwk "k8s.io/kube-scheduler/framework"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -15,6 +16,7 @@ import (
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/policy"
 	"github.com/gpulane/gpulane/pkg/internal/snapshot"
+	"github.com/gpulane/gpulane/pkg/internal/waitlist"
 )
 
 // servedObjects are those that upstream's plugins read through informers. Nodes
@@ -77,61 +79,108 @@ func (c *Cluster) Ledger() (*ledger.Ledger, error) {
 	return c.engine.Sync(c.logger, nodes, ""), nil
 }
 
-// SetNode adds or replaces a node.
+// SetNode adds or replaces a node. It and the methods below do what upstream's
+// informer handlers do, but at once.
 func (c *Cluster) SetNode(node *v1.Node) error {
 	old, exists, err := c.nodes.Get(node)
-	if err != nil {
+	if err = errors.Join(err, c.nodes.Update(node)); err != nil {
 		return err
 	}
-	if exists {
-		c.scheduler.Cache.UpdateNode(c.logger, old.(*v1.Node), node)
-	} else {
+	if !exists {
 		c.scheduler.Cache.AddNode(c.logger, node)
+		c.announce(nil, node, fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add})
+		return nil
 	}
-	return c.nodes.Update(node)
+	c.scheduler.Cache.UpdateNode(c.logger, old.(*v1.Node), node)
+	c.announce(old, node, framework.NodeSchedulingPropertiesChange(node, old.(*v1.Node))...)
+	return nil
 }
 
 // RemoveNode takes away a node. Its pods hold nothing until it comes back.
 func (c *Cluster) RemoveNode(node *v1.Node) error {
-	return errors.Join(c.scheduler.Cache.RemoveNode(c.logger, node), c.nodes.Delete(node))
+	err := errors.Join(c.nodes.Delete(node), c.scheduler.Cache.RemoveNode(c.logger, node))
+	c.announce(node, nil, fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Delete})
+	return err
 }
 
-// SetPod adds or replaces a pod, as a watch would: a bound one holds its room, a
-// nominated one has room kept, and a finished one is gone.
+// SetPod adds or replaces a pod: a bound one holds its room, a waiting one of
+// this scheduler joins the queue that Run works through, and a finished one is gone.
 func (c *Cluster) SetPod(pod *v1.Pod) error {
-	if err := c.RemovePod(pod); err != nil || podutil.IsPodTerminal(pod) {
+	old := c.Pod(pod.Namespace, pod.Name)
+	if finished := podutil.IsPodTerminal(pod); finished || old != nil && (old.UID != pod.UID || old.Spec.NodeName != "" && old.Spec.NodeName != pod.Spec.NodeName) {
+		if err := c.RemovePod(pod); err != nil || finished {
+			return err
+		}
+		old = nil
+	}
+	if err := c.pods.Update(pod); err != nil {
 		return err
 	}
-	if err := c.pods.Add(pod); err != nil {
-		return err
+	var err error
+	switch queue := c.scheduler.SchedulingQueue; {
+	case old != nil && old.Spec.NodeName != "":
+		err = c.scheduler.Cache.UpdatePod(c.logger, old, pod)
+		c.announce(old, pod, framework.PodSchedulingPropertiesChange(pod, old, false)...)
+	case pod.Spec.NodeName != "":
+		if err = c.scheduler.Cache.AddPod(c.logger, pod); old != nil {
+			queue.Delete(c.logger, old)
+		}
+		c.announce(nil, pod, framework.EventAssignedPodAdd)
+	case !c.serves(pod):
+	case old == nil:
+		queue.Add(c.ctx, pod)
+	default:
+		queue.Update(c.ctx, old, pod)
 	}
-	if pod.Spec.NodeName != "" {
-		return c.scheduler.Cache.AddPod(c.logger, pod)
-	}
-	if c.engine != nil {
+	if c.engine != nil && (pod.Spec.NodeName == "" || old != nil && old.Spec.NodeName == "") {
 		c.engine.PodChanged(pod)
 	}
-	if _, ours := c.scheduler.Profiles[pod.Spec.SchedulerName]; !ours || pod.Status.NominatedNodeName == "" {
-		return nil
-	}
-	info, err := framework.NewPodInfo(pod)
-	c.scheduler.SchedulingQueue.AddNominatedPod(c.logger, info, &fwk.NominatingInfo{NominatingMode: fwk.ModeNoop})
 	return err
 }
 
 // RemovePod takes away the pod of that namespace and name, if there is one.
 func (c *Cluster) RemovePod(pod *v1.Pod) error {
-	object, exists, err := c.pods.Get(pod)
-	if !exists {
+	old := c.Pod(pod.Namespace, pod.Name)
+	if old == nil {
+		return nil
+	}
+	err := c.pods.Delete(old)
+	if old.Spec.NodeName != "" {
+		err = errors.Join(err, c.scheduler.Cache.RemovePod(c.logger, old))
+		c.announce(old, nil, framework.EventAssignedPodDelete)
 		return err
 	}
-	old := object.(*v1.Pod)
-	if old.Spec.NodeName != "" {
-		return errors.Join(c.scheduler.Cache.RemovePod(c.logger, old), c.pods.Delete(old))
+	c.scheduler.SchedulingQueue.Delete(c.logger, old)
+	if old.Status.NominatedNodeName != "" {
+		c.announce(old, nil, framework.EventAssignedPodDelete)
 	}
-	c.scheduler.SchedulingQueue.DeleteNominatedPodIfExists(old)
 	if c.engine != nil {
 		c.engine.PodGone(old)
 	}
-	return c.pods.Delete(old)
+	return err
+}
+
+// Pod returns a pod as it is now, or nil.
+func (c *Cluster) Pod(namespace, name string) *v1.Pod {
+	// An indexer's lookups cannot fail.
+	object, _, _ := c.pods.GetByKey(cache.NewObjectName(namespace, name).String())
+	pod, _ := object.(*v1.Pod)
+	return pod
+}
+
+// PolicyChanged retries the waiting pods, as the watcher does after an edit of the policy.
+func (c *Cluster) PolicyChanged() {
+	if c.engine != nil {
+		c.engine.Waitlist.Wake(func(*waitlist.Entry, bool) bool { return true })
+	}
+}
+
+func (c *Cluster) serves(pod *v1.Pod) bool {
+	return c.scheduler.Profiles.HandlesSchedulerName(pod.Spec.SchedulerName)
+}
+
+func (c *Cluster) announce(before, after any, events ...fwk.ClusterEvent) {
+	for _, event := range events {
+		c.scheduler.SchedulingQueue.MoveAllToActiveOrBackoffQueue(c.logger, event, before, after, nil)
+	}
 }

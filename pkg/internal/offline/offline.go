@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
@@ -46,6 +47,10 @@ type Options struct {
 type Cluster struct {
 	// Clock starts at the time of the snapshot.
 	Clock *clocktesting.FakeClock
+	// Binding, if set, sees each pod just before it is bound.
+	Binding func(pod *v1.Pod, node string)
+	// Evicting, if set, sees each pod just before it is evicted, and may refuse.
+	Evicting func(pod *v1.Pod) error
 
 	scheduler *scheduler.Scheduler
 	// engine is nil for the stock scheduler.
@@ -56,6 +61,7 @@ type Cluster struct {
 	pods     cache.Indexer
 	wording  diagnosis.Options
 	logger   klog.Logger
+	ctx      context.Context
 	stop     context.CancelFunc
 }
 
@@ -66,12 +72,12 @@ func New(ctx context.Context, objects *snapshot.Snapshot, options Options) (*Clu
 	if objects.TakenAt.IsZero() {
 		c.Clock.SetTime(time.Now())
 	}
-	ctx, c.stop = context.WithCancel(klog.NewContext(ctx, c.logger))
-	if err := c.start(ctx, objects, options); err != nil {
+	c.ctx, c.stop = context.WithCancel(klog.NewContext(ctx, c.logger))
+	if err := c.start(c.ctx, objects, options); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("starting the offline scheduler: %w", err)
 	}
-	if err := c.load(objects); err != nil {
+	if err := errors.Join(c.load(objects), c.resumeGatherings(objects.Pods)); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("loading the snapshot: %w", err)
 	}
@@ -116,6 +122,7 @@ func (c *Cluster) start(ctx context.Context, objects *snapshot.Snapshot, options
 		if err := c.engine.Attach(ctx, c.scheduler, factory.Core().V1().Pods().Lister()); err != nil {
 			return err
 		}
+		c.engine.Evictor.Call, c.engine.WriteStatus = c.evict, c.writeStatus
 	}
 	factory.StartWithContext(ctx)
 	if err := factory.WaitForCacheSyncWithContext(ctx).AsError(); err != nil {

@@ -33,26 +33,32 @@ func (c *Cluster) Try(ctx context.Context, pod *v1.Pod) (Outcome, error) {
 	return c.attempt(klog.NewContext(ctx, c.logger), framework.NewCycleState(), pod)
 }
 
-// Place binds a pod if it fits. The given pod is not changed.
+// Place binds a pod if it fits without evictions. The given pod is not changed.
 func (c *Cluster) Place(ctx context.Context, pod *v1.Pod) (Outcome, error) {
 	ctx, state := klog.NewContext(ctx, c.logger), framework.NewCycleState()
 	outcome, err := c.attempt(ctx, state, pod)
-	if outcome.Node == "" {
-		return outcome, err
+	if outcome.Node != "" {
+		outcome.Bound, err = c.bind(ctx, state, pod, outcome.Node)
 	}
+	return outcome, err
+}
 
+func (c *Cluster) bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node string) (*v1.Pod, error) {
+	if c.Binding != nil {
+		c.Binding(pod, node)
+	}
 	bound := *c.adopt(pod)
-	bound.Spec.NodeName, bound.Status.NominatedNodeName = outcome.Node, ""
+	bound.Spec.NodeName = node
+	bound.Status.NominatedNodeName, bound.Status.StartTime = "", &metav1.Time{Time: c.Clock.Now()}
 	if cycle, err := tracker.CycleOf(state); err == nil {
 		bound.Annotations = maps.Clone(bound.Annotations)
 		metav1.SetMetaDataAnnotation(&bound.ObjectMeta, v1alpha1.AnnotationAssignedLane, cycle.Lane)
 	}
-	outcome.Bound = &bound
 	if err := c.SetPod(&bound); err != nil {
-		return outcome, err
+		return nil, err
 	}
 	// Reserving is what keeps the next pod from the same volume or device.
-	return outcome, c.profileOf(pod).RunReservePluginsReserve(ctx, state, &bound, outcome.Node).AsError()
+	return &bound, c.profileOf(pod).RunReservePluginsReserve(ctx, state, &bound, node).AsError()
 }
 
 func (c *Cluster) attempt(ctx context.Context, state fwk.CycleState, pod *v1.Pod) (Outcome, error) {
@@ -74,6 +80,9 @@ func (c *Cluster) attempt(ctx context.Context, state fwk.CycleState, pod *v1.Pod
 	case !noneFits && !errors.Is(err, scheduler.ErrNoNodesAvailable):
 		return Outcome{}, err
 	case c.engine != nil:
+		if err := c.engine.Plan(ctx, err); err != nil {
+			return Outcome{}, err
+		}
 		return Outcome{Report: c.engine.Diagnose(ctx, err, c.wording), Evaluated: fitErr.Diagnosis.NodeToStatus.Len()}, nil
 	}
 	// Upstream's PostFilters are left out: they would delete pods.

@@ -32,9 +32,9 @@ func (p *Policy) Compare(a, b *v1.Pod) int {
 	return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
 }
 
-// Precedes is Compare made total, for where two pods must not both come first.
-func (p *Policy) Precedes(a, b *v1.Pod) bool {
-	return cmp.Or(p.Compare(a, b), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name)) < 0
+// CompareStrictly is Compare with no ties, for where two pods must not both come first.
+func (p *Policy) CompareStrictly(a, b *v1.Pod) int {
+	return cmp.Or(p.Compare(a, b), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
 func (p *Policy) standing(pod *v1.Pod) int64 {

@@ -29,6 +29,7 @@ func conditions(pool *ledger.Pool, nodes []*ledger.Node) []metav1.Condition {
 		condition(v1alpha1.PoolValid, invalid(pool)),
 		condition(v1alpha1.PoolNodesOwned, unowned(pool, nodes)),
 		condition(v1alpha1.PoolResourcesCounted, uncounted(own)),
+		condition(v1alpha1.PoolGuaranteesFit, overcommitted(pool)),
 		condition(v1alpha1.PoolBuffersServable, unservable(pool, own)),
 	}
 }
@@ -77,6 +78,13 @@ func uncounted(nodes []*ledger.Node) problem {
 		return problem{}
 	}
 	return problem{"UncountedResources", "The pool's limits and buffers don't count " + strings.Join(sets.List(resources), ", ") + ", which its nodes offer"}
+}
+
+func overcommitted(pool *ledger.Pool) problem {
+	if promised := pool.Promised(); promised > pool.Capacity {
+		return problem{"OverCommitted", fmt.Sprintf("The guarantees add up to %d, and the pool has %d", promised, pool.Capacity)}
+	}
+	return problem{}
 }
 
 func unservable(pool *ledger.Pool, nodes []*ledger.Node) problem {

@@ -2,6 +2,7 @@
 package poolstatus
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
+	"github.com/gpulane/gpulane/pkg/internal/policy"
 )
 
 // Summary is a pool and its status.
@@ -34,8 +36,18 @@ func Of(book *ledger.Ledger, schedulers sets.Set[string], unbound []*v1.Pod) []S
 		for _, lane := range pool.Lanes {
 			lanes.Insert(lane.Name)
 		}
+		status.Lent = max(0, pool.Owed()-max(0, pool.Capacity-pool.Used))
+		lent := lentByLane(book, pool, status.Lent)
 		for _, lane := range sets.List(lanes) {
-			status.Lanes = append(status.Lanes, v1alpha1.LaneUse{Name: lane, Used: pool.UsedBy(lane), WaitingPods: waiting[pool][lane]})
+			place, _ := pool.Lane(lane)
+			status.Lanes = append(status.Lanes, v1alpha1.LaneUse{
+				Name:        lane,
+				Used:        pool.UsedBy(lane),
+				Guaranteed:  place.Guaranteed,
+				Borrowed:    pool.UsedBy(lane) - pool.Coverage().ByLane[lane],
+				Lent:        lent[lane],
+				WaitingPods: waiting[pool][lane],
+			})
 			status.WaitingPods += waiting[pool][lane]
 		}
 		for j, buffer := range pool.Buffers {
@@ -50,6 +62,22 @@ func Of(book *ledger.Ledger, schedulers sets.Set[string], unbound []*v1.Pod) []S
 		summaries[i] = Summary{pool, status}
 	}
 	return summaries
+}
+
+// lentByLane shares out what a pool has lent. Free GPUs are taken to be the
+// higher lanes', so the lowest lend first.
+func lentByLane(book *ledger.Ledger, pool *ledger.Pool, total int64) map[string]int64 {
+	if total == 0 {
+		return nil
+	}
+	lent, rules := map[string]int64{}, book.Policy()
+	for _, lane := range slices.SortedStableFunc(slices.Values(pool.Lanes), func(a, b policy.PoolLane) int {
+		return cmp.Compare(rules.Lane(a.Name).Rank, rules.Lane(b.Name).Rank)
+	}) {
+		lent[lane.Name] = min(total, max(0, lane.Guaranteed-pool.UsedBy(lane.Name)))
+		total -= lent[lane.Name]
+	}
+	return lent
 }
 
 // countWaiting counts GPU pods, by lane, in each pool that could take them.

@@ -52,7 +52,7 @@ func (r *Refiller) Step(ctx context.Context, book *ledger.Ledger) (again time.Ti
 			if watched[key] = r.buffers[key]; watched[key] == nil {
 				watched[key] = &watch{}
 			}
-			again = earlier(again, r.refill(ctx, book, pool, i, watched[key], conditions, &chosen))
+			again = victims.Earlier(again, r.refill(ctx, book, pool, i, watched[key], conditions, &chosen))
 		}
 	}
 	for _, restore := range chosen {
@@ -61,7 +61,7 @@ func (r *Refiller) Step(ctx context.Context, book *ledger.Ledger) (again time.Ti
 	r.buffers = watched
 	if len(watched) > 0 {
 		for _, holder := range leaving {
-			again = earlier(again, conditions.GiveUpOn(holder))
+			again = victims.Earlier(again, conditions.GiveUpOn(holder))
 		}
 	}
 	return again
@@ -103,12 +103,4 @@ func (r *Refiller) refill(ctx context.Context, book *ledger.Ledger, pool *ledger
 		*chosen = append(*chosen, book.SupposeGone(plan.Victims))
 	}
 	return time.Time{}
-}
-
-// earlier takes the zero time as never.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

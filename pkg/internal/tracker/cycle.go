@@ -34,32 +34,73 @@ type Cycle struct {
 	Claims   Claims
 	// Epoch is the waitlist's, from before anything was read.
 	Epoch uint64
+	// Intent is that of the pod's last attempt.
+	Intent Intent
+	// Holds are the room that is meant for others, whether or not it binds this pod.
+	Holds []*ledger.Hold
+
+	// Refused is set if a PreFilter rejected the pod, so that no node would do.
+	Refused bool
+	// PlanOnly has victims chosen, but not evicted.
+	PlanOnly bool
+	// Remedy is set after the pod has failed to fit.
+	Remedy Remedy
 }
 
-// Clone returns the cycle itself, which nothing changes.
+// Clone returns the cycle itself, which no Filter changes.
 func (c *Cycle) Clone() fwk.StateData { return c }
+
+// Readmit judges the pod against the ledger as it is now, as if room were kept
+// for it on the given node, or on none.
+func (c *Cycle) Readmit(nominated string) *ledger.Admission {
+	request := *c.Request
+	request.Pod = nominatedTo(c.Pod, nominated)
+	admission := c.Ledger.Admit(&request)
+	admission.Respect(c.Holds)
+	return admission
+}
 
 // Begin judges a pod, unless another plugin already has in this cycle.
 func (t *Tracker) Begin(ctx context.Context, handle fwk.Handle, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) *Cycle {
 	if cycle, err := CycleOf(state); err == nil {
 		return cycle
 	}
-	cycle := &Cycle{Epoch: t.Waitlist.Epoch(), Claims: readClaims(t.Catalogue, handle.SharedDRAManager(), pod)}
-	namespace, seen := t.Store.Namespace(pod.Namespace)
+	cycle := &Cycle{Epoch: t.Waitlist.Epoch(), Claims: readClaims(t.Catalogue, handle.SharedDRAManager(), pod), Intent: t.intent(pod)}
+	// Read before the policy, which then knows the namespace's default lane.
+	_, namespaceSeen := t.Store.Namespace(pod.Namespace)
 	book := t.Sync(klog.FromContext(ctx), nodes, pod.UID)
-	cycle.Admission = book.Admit(ledger.NewRequest(t.Catalogue, book.Policy(), pod))
-
-	switch lane := book.Policy().Lane(cycle.Lane); {
-	case cycle.IsNodeAgent():
-	case !seen:
+	request := ledger.NewRequest(t.Catalogue, book.Policy(), nominatedTo(pod, cycle.Intent.Nominated))
+	if request.IsNodeAgent() {
+		// Room that is only promised must not keep a node from its device plugin.
+		book.SetNominations(nil)
+	} else if cycle.Standing = t.standing(book, request); !namespaceSeen {
 		cycle.Standing = NamespaceUnseen
-	case lane == nil:
-		cycle.Standing = LaneUnknown
-	case !lane.Admits(namespace):
-		cycle.Standing = LaneClosed
 	}
+	cycle.Admission = book.Admit(request)
+	cycle.Holds = t.holdsAgainst(cycle.Admission)
+	cycle.Respect(cycle.Holds)
 	state.Write(stateKey, cycle)
 	return cycle
+}
+
+func (t *Tracker) intent(pod *v1.Pod) Intent {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if w := t.backlog.waiters[pod.UID]; w != nil && w.decided {
+		return w.Intent
+	}
+	return intentOf(pod)
+}
+
+func (t *Tracker) standing(book *ledger.Ledger, request *ledger.Request) LaneStanding {
+	namespace, _ := t.Store.Namespace(request.Pod.Namespace)
+	switch lane := book.Policy().Lane(request.Lane); {
+	case lane == nil:
+		return LaneUnknown
+	case !lane.Admits(namespace):
+		return LaneClosed
+	}
+	return LaneOpen
 }
 
 // CycleOf returns the cycle that Begin stored.

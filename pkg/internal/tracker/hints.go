@@ -2,6 +2,7 @@ package tracker
 
 import (
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -30,6 +31,9 @@ func (s *Site) PoolName() string {
 	return s.Pool.Name
 }
 
+// InAny reports whether there is a node, and it is in one of the pools.
+func (s *Site) InAny(pools sets.Set[string]) bool { return s != nil && pools.Has(s.PoolName()) }
+
 func (t *Tracker) site(node *v1.Node) *Site {
 	if node == nil {
 		return nil
@@ -43,46 +47,49 @@ func (t *Tracker) site(node *v1.Node) *Site {
 // added, and after it is deleted.
 func (t *Tracker) NodeHint(helps func(waiting *waitlist.Entry, before, after *Site) bool) fwk.QueueingHintFn {
 	return func(_ klog.Logger, pod *v1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
-		return t.hint(pod, func(waiting *waitlist.Entry) (bool, error) {
-			before, after, err := schedutil.As[*v1.Node](oldObj, newObj)
-			return err == nil && helps(waiting, t.site(before), t.site(after)), err
-		})
+		before, after, err := schedutil.As[*v1.Node](oldObj, newObj)
+		if err != nil {
+			return fwk.Queue, err
+		}
+		return t.hint(pod,
+			func(waiting *waitlist.Entry) bool { return before != nil && before.Name == waiting.Node },
+			func(waiting *waitlist.Entry) bool { return helps(waiting, t.site(before), t.site(after)) }), nil
 	}
 }
 
 // PodHint makes a queueing hint for events of another pod, which is or was on a node.
 func (t *Tracker) PodHint(nodes corelisters.NodeLister, helps func(waiting *waitlist.Entry, other *v1.Pod, on *Site) bool) fwk.QueueingHintFn {
 	return func(_ klog.Logger, pod *v1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
-		return t.hint(pod, func(waiting *waitlist.Entry) (bool, error) {
-			other, after, err := schedutil.As[*v1.Pod](oldObj, newObj)
-			if other == nil {
-				other = after
-			}
-			if err != nil || other.Spec.NodeName == "" {
-				// A dropped nomination: the tracker wakes pods once it has seen that itself.
-				return false, err
-			}
-			if node, err := nodes.Get(other.Spec.NodeName); err == nil {
-				return helps(waiting, other, t.site(node)), nil
-			}
-			// The node's deletion reaches the queue before the cache, so a retry then may have come too soon.
-			return len(waiting.Limit)+len(waiting.Buffer) > 0, nil
-		})
+		other, after, err := schedutil.As[*v1.Pod](oldObj, newObj)
+		if err != nil {
+			return fwk.Queue, err
+		}
+		if other == nil {
+			other = after
+		}
+		if other.Spec.NodeName == "" {
+			// A dropped nomination: the tracker wakes pods once it has seen that itself.
+			return fwk.QueueSkip, nil
+		}
+		return t.hint(pod,
+			func(waiting *waitlist.Entry) bool { return waiting.Awaits.Has(other.UID) },
+			func(waiting *waitlist.Entry) bool {
+				if node, err := nodes.Get(other.Spec.NodeName); err == nil {
+					return helps(waiting, other, t.site(node))
+				}
+				// The node's deletion reaches the queue before the cache, so a retry then may have come too soon.
+				return len(waiting.Limit)+len(waiting.Buffer)+len(waiting.Share) > 0
+			}), nil
 	}
 }
 
-func (t *Tracker) hint(pod *v1.Pod, helps func(*waitlist.Entry) (bool, error)) (fwk.QueueingHint, error) {
-	waiting, first := t.Waitlist.Lookup(pod.UID)
-	if waiting == nil {
-		return fwk.Queue, nil
+// hint retries a pod for what concerns it alone, or, if it is first in its line,
+// for what would help any pod of the line.
+func (t *Tracker) hint(pod *v1.Pod, concerns, helps func(*waitlist.Entry) bool) fwk.QueueingHint {
+	if waiting, first := t.Waitlist.Lookup(pod.UID); waiting == nil || concerns(waiting) || first && helps(waiting) {
+		return fwk.Queue
 	}
-	if !first {
-		return fwk.QueueSkip, nil
-	}
-	if helped, err := helps(waiting); helped || err != nil {
-		return fwk.Queue, err
-	}
-	return fwk.QueueSkip, nil
+	return fwk.QueueSkip
 }
 
 // MayCountIn errs towards true: a pod whose binding failed never got its lane in writing.

@@ -3,9 +3,6 @@
 package tracker
 
 import (
-	"cmp"
-	"maps"
-	"slices"
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
@@ -14,6 +11,7 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/gpulane/gpulane/pkg/internal/eviction"
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/policy"
@@ -25,6 +23,7 @@ type Tracker struct {
 	Catalogue *gpu.Catalogue
 	Store     *policy.Store
 	Waitlist  *waitlist.Waitlist
+	Evictor   *eviction.Evictor
 	// Schedulers are the names of the profiles.
 	Schedulers sets.Set[string]
 
@@ -33,8 +32,8 @@ type Tracker struct {
 	// seen follows the order of the snapshot's nodes.
 	seen []seenNode
 
-	mu        sync.Mutex
-	nominated map[types.UID]*v1.Pod
+	mu      sync.Mutex
+	backlog *backlog
 }
 
 type seenNode struct {
@@ -43,65 +42,103 @@ type seenNode struct {
 }
 
 // New returns a tracker for the profiles of the given names.
-func New(catalogue *gpu.Catalogue, store *policy.Store, waiting *waitlist.Waitlist, schedulers sets.Set[string]) *Tracker {
+func New(catalogue *gpu.Catalogue, store *policy.Store, waiting *waitlist.Waitlist, evictor *eviction.Evictor, schedulers sets.Set[string]) *Tracker {
 	return &Tracker{
 		Catalogue:  catalogue,
 		Store:      store,
 		Waitlist:   waiting,
 		Schedulers: schedulers,
 		ledger:     ledger.New(catalogue, schedulers, store.Policy()),
-		nominated:  map[types.UID]*v1.Pod{},
+		Evictor:    evictor,
+		backlog:    newBacklog(catalogue),
 	}
 }
 
-// PodChanged follows a pod of any scheduler. It is safe for concurrent use.
+// PodChanged follows a pod of any scheduler. It is safe for concurrent use, as
+// are PodGone and Decide.
 func (t *Tracker) PodChanged(pod *v1.Pod) {
 	if !IsWaiting(pod) {
 		t.PodGone(pod)
 		return
 	}
-	t.setNomination(pod, pod.Status.NominatedNodeName != "")
+	t.mu.Lock()
+	before, after := t.backlog.set(pod, t.Schedulers.Has(pod.Spec.SchedulerName), nil)
+	release := releaseOf(before, after)
+	t.mu.Unlock()
+	t.wakeAfter(release, pod.UID)
 }
 
-// PodGone follows a pod that no longer waits. It is safe for concurrent use.
+// PodGone follows a pod that no longer waits.
 func (t *Tracker) PodGone(pod *v1.Pod) {
-	t.setNomination(pod, false)
+	t.mu.Lock()
+	release := releaseOf(t.backlog.remove(pod.UID), &waiter{Intent: Intent{Nominated: pod.Spec.NodeName}})
+	t.mu.Unlock()
+	t.wakeAfter(release, pod.UID)
 	t.Waitlist.Leave(pod.UID)
+}
+
+// Decide records the intent of a pod's failed attempt.
+func (t *Tracker) Decide(pod *v1.Pod, intent Intent) {
+	t.mu.Lock()
+	var freed release
+	// Asked under the lock: a pod that is deleted after this will be seen by PodGone.
+	if t.Waitlist.StillWaits(pod) {
+		if known := t.backlog.waiters[pod.UID]; known != nil {
+			pod = known.pod
+		}
+		freed = releaseOf(t.backlog.set(pod, true, &intent))
+	}
+	t.mu.Unlock()
+	t.wakeAfter(freed, pod.UID)
 }
 
 // IsWaiting reports whether a pod still needs a node.
 func IsWaiting(pod *v1.Pod) bool { return pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil }
 
-func (t *Tracker) setNomination(pod *v1.Pod, nominated bool) {
-	t.mu.Lock()
-	old := t.nominated[pod.UID]
-	if nominated {
-		t.nominated[pod.UID] = pod
-	} else {
-		delete(t.nominated, pod.UID)
-	}
-	t.mu.Unlock()
+// release is what a change to one waiting pod lets go of. The scheduling queue
+// has no events for that.
+type release struct{ nomination, hold bool }
 
-	// The queue has no event for other schedulers' nominations.
-	if old != nil && old.Status.NominatedNodeName != pod.Spec.NodeName &&
-		(!nominated || old.Status.NominatedNodeName != pod.Status.NominatedNodeName) {
-		t.Waitlist.Wake(func(_ *waitlist.Entry, first bool) bool { return first })
+func releaseOf(before, after *waiter) release {
+	if before == nil {
+		return release{}
 	}
+	wasHeldFor := before.group != nil && before.group.heldFor
+	return release{
+		nomination: before.Nominated != "" && before.Nominated != after.Nominated,
+		hold:       before.Gathering != after.Gathering || wasHeldFor && (before.group != after.group || before.Intent != after.Intent),
+	}
+}
+
+func (t *Tracker) wakeAfter(freed release, cause types.UID) {
+	if freed == (release{}) {
+		return
+	}
+	t.Waitlist.Wake(func(entry *waitlist.Entry, first bool) bool {
+		return entry.Pod.UID != cause && (first || entry.Node != "") && (freed.nomination || entry.Yields)
+	})
 }
 
 // Sync brings the ledger up to date with a snapshot, and returns it. Room that
 // is kept for the pod being scheduled, if any, counts as free.
 func (t *Tracker) Sync(logger klog.Logger, nodes []fwk.NodeInfo, scheduling types.UID) *ledger.Ledger {
-	t.ledger.SetPolicy(t.Store.Policy())
+	rules := t.Store.Policy()
+	t.ledger.SetPolicy(rules)
 	t.syncNodes(logger, nodes)
 
 	t.mu.Lock()
-	nominated := slices.Collect(maps.Values(t.nominated))
+	t.backlog.setPolicy(rules)
+	nominees := t.backlog.nominees(scheduling)
 	t.mu.Unlock()
-	nominated = slices.DeleteFunc(nominated, func(pod *v1.Pod) bool { return pod.UID == scheduling })
-	slices.SortFunc(nominated, func(a, b *v1.Pod) int { return cmp.Compare(a.UID, b.UID) })
-	t.ledger.SetNominations(nominated)
+	t.ledger.SetNominations(nominees)
 	return t.ledger
+}
+
+// Nominees returns the pods for which room is kept. It is safe for concurrent use.
+func (t *Tracker) Nominees() []*v1.Pod {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.backlog.nominees("")
 }
 
 // syncNodes relies on generations being unique across nodes: the snapshot has no

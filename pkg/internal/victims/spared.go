@@ -55,8 +55,14 @@ type Spared struct {
 // note returns false, for the convenience of a caller that has just spared a pod.
 func (s *Spared) note(reason Reason, until time.Time) bool {
 	s.Reason = max(s.Reason, reason)
-	if !until.IsZero() && (s.Until.IsZero() || until.Before(s.Until)) {
-		s.Until = until
-	}
+	s.Until = Earlier(s.Until, until)
 	return false
+}
+
+// Earlier returns the earlier of two times, of which a zero one means never.
+func Earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }

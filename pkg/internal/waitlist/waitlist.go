@@ -10,6 +10,7 @@ package waitlist
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -27,6 +28,11 @@ import (
 // that may pass. Nodes without GPUs have the empty name.
 type Blockers struct {
 	Room, Limit, Buffer sets.Set[string]
+	// Share are those where any pod's leaving may change what this one is owed,
+	// may borrow or may reclaim.
+	Share sets.Set[string]
+	// Yields is set if the pod waits for what another waiting pod does.
+	Yields bool
 }
 
 // Entry is a pod's last failed attempt. It doesn't change once it is filed.
@@ -37,6 +43,12 @@ type Entry struct {
 	Since time.Time
 	// Alone keeps the pod out of any line, if more than its Request held it back.
 	Alone bool
+	// Node is where room is kept or gathered for the pod.
+	Node string
+	// Awaits are the leaving pods whose room it will take.
+	Awaits sets.Set[types.UID]
+	// RetryAt, if set, is when the pod's lot may change with no event.
+	RetryAt time.Time
 	// Substance identifies what the pod was told, and Gist the part of that which
 	// doesn't come and go with other pods.
 	Substance, Gist string
@@ -71,7 +83,8 @@ func (w *Waitlist) Epoch() uint64 { return w.epoch.Load() }
 func (w *Waitlist) File(entry *Entry, epoch uint64) {
 	entry.line = string(entry.Pod.UID)
 	if !entry.Alone {
-		entry.line = entry.Key()
+		// A pod with room on its way must not keep the next from reclaiming its own.
+		entry.line = fmt.Sprint(len(entry.Awaits) > 0, entry.Key())
 	}
 	w.update(func() (again []*v1.Pod) {
 		previous := w.entries[entry.Pod.UID]
@@ -123,6 +136,29 @@ func (w *Waitlist) Wake(matches func(entry *Entry, first bool) bool) {
 		return again
 	})
 }
+
+// WakeDue retries the pods whose time has come, and returns the next such time,
+// or the zero time.
+func (w *Waitlist) WakeDue(now time.Time) (next time.Time) {
+	w.update(func() (again []*v1.Pod) {
+		for _, line := range w.lines {
+			for i, entry := range line {
+				switch {
+				case i > 0 && entry.Node == "" || entry.RetryAt.IsZero():
+				case !entry.RetryAt.After(now):
+					again = append(again, entry.Pod)
+				case next.IsZero() || entry.RetryAt.Before(next):
+					next = entry.RetryAt
+				}
+			}
+		}
+		return again
+	})
+	return next
+}
+
+// StillWaits reports whether the informer has the pod as waiting.
+func (w *Waitlist) StillWaits(pod *v1.Pod) bool { return w.exists(pod) }
 
 // Lookup returns a pod's entry, or nil, and whether it is first in its line.
 func (w *Waitlist) Lookup(uid types.UID) (entry *Entry, first bool) {

@@ -20,7 +20,7 @@ func (pl *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint,
 	nodes := pl.handle.SharedInformerFactory().Core().V1().Nodes().Lister()
 	return []fwk.ClusterEventWithHint{
 		{
-			Event:          fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeAllocatable | fwk.UpdateNodeLabel | fwk.UpdateNodeTaint},
+			Event:          fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.Delete | fwk.UpdateNodeAllocatable | fwk.UpdateNodeLabel | fwk.UpdateNodeTaint},
 			QueueingHintFn: pl.tracker.NodeHint(nodeCameCloser),
 		},
 		{
@@ -43,6 +43,9 @@ func lasting(waiting *waitlist.Entry, site *tracker.Site) ledger.Obstacles {
 // nodeCameCloser also retries a pod whose reasons would change, though it may
 // not fit yet: a new node is tainted and has no device plugin at first.
 func nodeCameCloser(waiting *waitlist.Entry, before, after *tracker.Site) bool {
+	if after == nil {
+		return false
+	}
 	now := lasting(waiting, after)
 	if before == nil {
 		starting := after.Inventory.HasGPUs() && len(after.Inventory.Offers) == 0

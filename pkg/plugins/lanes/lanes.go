@@ -1,5 +1,5 @@
 // Package lanes orders the queue by lane, keeps lanes and namespaces within
-// their limits, and fixes a pod's lane when it is bound.
+// their limits and clear of others' guarantees, and fixes a pod's lane when it is bound.
 package lanes
 
 import (
@@ -33,7 +33,7 @@ var (
 
 var (
 	reasonsExcluded  = []string{"node(s) were in a pool that is closed to the pod's lane"}
-	reasonsOverLimit = []string{"node(s) were in a pool where the pod would pass a limit"}
+	reasonsOverLimit = []string{"node(s) were in a pool where the pod would pass a limit, or take room that is meant for others"}
 )
 
 type plugin struct {
@@ -125,19 +125,22 @@ func (pl *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint,
 			QueueingHintFn: pl.tracker.PodHint(nodes, pl.shareFreed),
 		},
 		{
-			Event:          fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Delete | fwk.UpdateNodeLabel},
-			QueueingHintFn: pl.tracker.NodeHint(nodeLeftPool),
+			Event:          fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.Delete | fwk.UpdateNodeLabel | fwk.UpdateNodeAllocatable | fwk.UpdateNodeTaint | fwk.UpdateNodeCondition},
+			QueueingHintFn: pl.tracker.NodeHint(poolChanged),
 		},
 	}, nil
 }
 
 func (pl *plugin) shareFreed(waiting *waitlist.Entry, gone *v1.Pod, on *tracker.Site) bool {
-	return waiting.Limit.Has(on.PoolName()) &&
+	return waiting.Share.Has(on.PoolName()) || waiting.Limit.Has(on.PoolName()) &&
 		(gone.Namespace == waiting.Pod.Namespace || pl.tracker.MayCountIn(gone, waiting.Lane)) &&
 		pl.tracker.Catalogue.ReadDemand(gone).Units(on.Pool.Resource(&on.Inventory)) > 0
 }
 
-// nodeLeftPool helps because the node's pods no longer count there.
-func nodeLeftPool(waiting *waitlist.Entry, before, after *tracker.Site) bool {
-	return waiting.Limit.Has(before.PoolName()) && (after == nil || after.PoolName() != before.PoolName())
+// poolChanged helps a pod at its limit only if a node leaves, and its pods with it.
+func poolChanged(waiting *waitlist.Entry, before, after *tracker.Site) bool {
+	if before != nil && waiting.Limit.Has(before.PoolName()) && (after == nil || after.PoolName() != before.PoolName()) {
+		return true
+	}
+	return before.InAny(waiting.Share) || after.InAny(waiting.Share)
 }

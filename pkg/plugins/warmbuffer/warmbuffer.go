@@ -95,5 +95,5 @@ func (pl *plugin) slotTaken(waiting *waitlist.Entry, added *v1.Pod, on *tracker.
 }
 
 func poolChanged(waiting *waitlist.Entry, before, after *tracker.Site) bool {
-	return before != nil && waiting.Buffer.Has(before.PoolName()) || after != nil && waiting.Buffer.Has(after.PoolName())
+	return before.InAny(waiting.Buffer) || after.InAny(waiting.Buffer)
 }
