@@ -102,8 +102,18 @@ func (g *guard) harmed(s *state, demand *gpu.Demand, units int64) int {
 	if harmed >= 0 {
 		return harmed
 	}
-	got := x.fill(&g.wanted, &move{s, after}, nil)
-	for i := range x.buffers {
+	harmed = g.recount(&g.wanted, &move{s, after})
+	// Leaving out the lane's own buffers moves the others, which can itself cost them a slot.
+	if harmed >= 0 && len(g.own) > 0 && g.recount(&x.wanted, &move{s, after}) < 0 {
+		return -1
+	}
+	return harmed
+}
+
+// recount returns the index of a buffer that falls short after the move, or -1.
+func (g *guard) recount(wanted *slotCounts, moved *move) int {
+	got := g.index.fill(wanted, moved, nil)
+	for i := range g.index.buffers {
 		if got[i] < g.keep[i] {
 			return i
 		}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"testing"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/gpulane/gpulane/pkg/internal/fixture"
 )
 
@@ -33,6 +35,14 @@ func TestWarmBuffers(t *testing.T) {
 		"one lane's pod may not take another lane's slot": {
 			fixture.NewCluster(chat(1).Buffer(fixture.Buffer("pairs", "batch", 1).GPUs(2)), a100("a", 1), a100("b", 2)),
 			fixture.Pod("p").Lane(chatLane).GPUs(1), []string{"a"},
+		},
+		"a pod that costs no slot is not held because its lane has a buffer": {
+			// With chat left out, the triple would move to b, the only node that the single can use.
+			fixture.NewCluster(
+				fixture.Pool("pool").Buffer(fixture.Buffer("chat", chatLane, 1).GPUs(2)).
+					Buffer(fixture.Buffer("a-triples", "batch", 1).GPUs(3).Tolerate("t")).Buffer(fixture.Buffer("b-singles", "batch", 1)),
+				a100("a", 4).CPU("96").Taint("t", v1.TaintEffectNoSchedule), a100("b", 3)),
+			fixture.Pod("p").Lane(chatLane).GPUs(1).Tolerate("t"), []string{"a", "b"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
