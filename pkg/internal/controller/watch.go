@@ -98,14 +98,17 @@ func decode[Object any](object *unstructured.Unstructured, essentials ...string)
 	if err == nil {
 		return decoded, nil
 	}
-	partial := &unstructured.Unstructured{Object: map[string]any{"metadata": object.Object["metadata"]}}
+	readable := map[string]any{}
+	partial := map[string]any{"metadata": object.Object["metadata"], "spec": readable}
 	for _, field := range essentials {
-		if value, found, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", field); found {
-			err = errors.Join(err, unstructured.SetNestedField(partial.Object, value, "spec", field))
+		readable[field], _, _ = unstructured.NestedFieldNoCopy(object.Object, "spec", field)
+		// Decoding stops at a bad field, and would lose those after it.
+		if runtime.DefaultUnstructuredConverter.FromUnstructured(partial, new(Object)) != nil {
+			delete(readable, field)
 		}
 	}
 	decoded = new(Object)
-	return decoded, fmt.Errorf("spec cannot be read: %w", errors.Join(err, runtime.DefaultUnstructuredConverter.FromUnstructured(partial.Object, decoded)))
+	return decoded, fmt.Errorf("spec cannot be read: %w", errors.Join(err, runtime.DefaultUnstructuredConverter.FromUnstructured(partial, decoded)))
 }
 
 // optionalInformer takes a resource that is not served as one without objects.
