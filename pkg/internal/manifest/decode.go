@@ -182,10 +182,32 @@ func (d *decoder) decodeObject(value []byte, kind schema.GroupVersionKind) (runt
 
 	object.GetObjectKind().SetGroupVersionKind(kind)
 	if meta, ok := object.(metav1.Object); ok {
-		if meta.GetName() == "" && meta.GetGenerateName() == "" {
-			return nil, problemf("missing").under(toKey("metadata"), toKey("name"))
+		if p := checkNames(meta); p != nil {
+			return nil, p.under(toKey("metadata"))
 		}
 		meta.SetManagedFields(nil)
 	}
 	return object, nil
+}
+
+// checkNames refuses names that would silently match nothing.
+func checkNames(meta metav1.Object) *problem {
+	if meta.GetName() == "" && meta.GetGenerateName() == "" {
+		return problemf("missing").under(toKey("name"))
+	}
+	if p := checkWord(meta.GetName(), "name"); p != nil {
+		return p
+	}
+	return checkWord(meta.GetNamespace(), "namespace")
+}
+
+func checkWord(word, key string) *problem {
+	if !isPlainWord(word) {
+		return problemf("%+q must be ASCII with no spaces", excerpt(word)).under(toKey(key))
+	}
+	return nil
+}
+
+func isPlainWord(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' })
 }

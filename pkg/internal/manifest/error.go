@@ -103,7 +103,7 @@ func formatPath(path []step) string {
 		switch {
 		case s.inArray:
 			fmt.Fprintf(&b, "[%d]", s.index)
-		case strings.ContainsFunc(s.key, func(r rune) bool { return r <= ' ' || r > '~' }):
+		case !isPlainWord(s.key):
 			fmt.Fprintf(&b, "[%+q]", excerpt(s.key))
 		case strings.ContainsAny(s.key, "./"):
 			fmt.Fprintf(&b, "[%s]", excerpt(s.key))

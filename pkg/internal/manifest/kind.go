@@ -70,7 +70,7 @@ func requiredString(fields map[string][]byte, key, fallback string) (string, *pr
 		return "", problemf("expected a string, got %s", describeJSON(value)).under(toKey(key))
 	}
 	if s = cmp.Or(s, fallback); s != "" {
-		return s, nil
+		return s, checkWord(s, key)
 	}
 	if misspelt, ok := typo.Closest(key, slices.Collect(maps.Keys(fields))); ok {
 		return "", unknownField(misspelt, []string{key})

@@ -12,6 +12,7 @@ import (
 	"maps"
 	"os"
 	goruntime "runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -48,11 +49,15 @@ type Reader struct {
 
 // File is what one file holds.
 type File struct {
+	// Name is what errors call the file.
+	Name string
 	// Objects are in the order of the file, with Lists flattened. They have
 	// their apiVersion and kind, no managedFields, and no defaults.
 	Objects []runtime.Object
 	// Skipped counts the objects of other kinds.
 	Skipped Skipped
+	// Blank is true if the file has only comments and empty documents, if anything.
+	Blank bool
 }
 
 // Skipped counts objects by kind.
@@ -83,6 +88,7 @@ func (r Reader) ReadFile(path string, stdin io.Reader) (*File, error) {
 }
 
 // Read reads input to its end. A failure is an *Error that calls the input name.
+// While it reads more than 64 MiB, the process collects garbage more often.
 func (r Reader) Read(name string, input io.Reader) (*File, error) {
 	limit := int64(maxLenientBytes)
 	if r.Strict {
@@ -92,12 +98,18 @@ func (r Reader) Read(name string, input io.Reader) (*File, error) {
 	if err != nil {
 		return nil, &Error{File: name, Err: err}
 	}
+	if len(text) > maxStrictBytes {
+		// Parsing leaves much garbage, and by default the heap would grow to
+		// twice the objects of a whole cluster before any is collected.
+		const frugalGCPercent = 40
+		defer debug.SetGCPercent(debug.SetGCPercent(frugalGCPercent))
+	}
 	d := &decoder{Reader: r, file: name}
 	fragments, err := d.split(text)
 	if err != nil {
 		return nil, err
 	}
-	file := &File{Skipped: Skipped{}}
+	file := &File{Name: name, Skipped: Skipped{}, Blank: len(fragments) == 0}
 	for _, result := range d.decodeAll(fragments) {
 		if result.err != nil {
 			return nil, result.err
@@ -129,6 +141,7 @@ func (d *decoder) decodeAll(fragments []fragment) []decoded {
 				if results[i] = d.decode(&fragments[i]); results[i].err != nil {
 					failed.Store(true)
 				}
+				fragments[i].text = nil
 			}
 		})
 	}

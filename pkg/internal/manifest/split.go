@@ -89,13 +89,14 @@ func (d *decoder) splitList(document fragment) ([]fragment, error) {
 		return []fragment{document}, nil
 	}
 
+	// Each item gets memory of its own, which is freed as soon as it is decoded.
 	fragments := make([]fragment, len(items))
 	line, counted := document.line, 0
 	for i, item := range items {
 		line += countLines(text[counted:item.start])
 		counted = item.start
 		fragments[i] = fragment{
-			text: item.of(text), isJSON: document.isJSON,
+			text: bytes.Clone(item.of(text)), isJSON: document.isJSON,
 			line: line, document: document.document, item: i + 1, itemKind: itemKind,
 		}
 	}

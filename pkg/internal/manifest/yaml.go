@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	yamlv2 "go.yaml.in/yaml/v2"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -35,33 +36,52 @@ func parseYAML(f *fragment) (*yaml.Node, *problem) {
 	return root, nil
 }
 
-var yamlErrorStart = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+var (
+	yamlErrorStart = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	// grammarError matches the errors of the parser proper, as against its scanner.
+	grammarError = regexp.MustCompile(`^did not find expected (key|node content|<document start>|'-'|',')`)
+)
 
 func yamlSyntaxProblem(text []byte, err error) *problem {
-	message, line := err.Error(), 1
-	if match := yamlErrorStart.FindStringSubmatch(message); match != nil {
-		message = message[len(match[0]):]
-		if number, err := strconv.Atoi(match[1]); err == nil {
-			line = number
+	message, line := splitYAMLError(err)
+	if grammarError.MatchString(message) {
+		// Version 3 blames the top of the enclosing block, and version 2 the
+		// line itself. Both count these lines from 0.
+		if err := yamlv2.Unmarshal(text, &struct{}{}); err != nil {
+			if same, exact := splitYAMLError(err); same == message {
+				line = exact
+			}
 		}
+		line++
 	}
-	line, hint := explainSyntax(text, line)
+	line, hint := explainSyntax(text, max(line, 1))
 	return problemf("invalid YAML: %s%s", excerpt(message), hint).onLine(line)
 }
 
-// explainSyntax looks for a common mistake from the line that the parser
-// blames, which is often where the enclosing block starts.
+func splitYAMLError(err error) (message string, line int) {
+	match := yamlErrorStart.FindStringSubmatch(err.Error())
+	if match == nil {
+		return err.Error(), 0
+	}
+	line, _ = strconv.Atoi(match[1]) // It is 0 if there is none.
+	return strings.TrimPrefix(err.Error(), match[0]), line
+}
+
+// explainSyntax looks for a common mistake on the line that the parser blames, or beside it.
 func explainSyntax(text []byte, blamed int) (line int, hint string) {
 	for content := range bytes.Lines(text) {
-		if line++; line < blamed || isBlank(content) {
-			continue
-		}
+		line++
 		content = bytes.TrimLeft(content, " ")
 		switch {
+		case line == 1 && bytes.HasPrefix(content, []byte("//")):
+			return line, ` (a comment starts with "#")`
+		case line < blamed-1 || line > blamed+1 || isBlank(content):
 		case content[0] == '\t':
 			return line, " (indent with spaces, not tabs)"
-		case bytes.HasPrefix(content, []byte("\u00a0")):
-			return line, " (indent with spaces, not no-break spaces)"
+		case bytes.ContainsRune(content, '\u00a0'):
+			return line, " (replace the no-break spaces with plain ones)"
+		case bytes.HasPrefix(content, []byte("```")):
+			return line, " (remove the Markdown fence)"
 		case bytes.HasPrefix(content, []byte("{{")):
 			return line, templateHint
 		}

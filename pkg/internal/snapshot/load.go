@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 
@@ -25,10 +24,14 @@ func Load(paths []string, stdin io.Reader) (*Snapshot, error) {
 		if err != nil {
 			return nil, err
 		}
+		if file.Blank {
+			// A failed kubectl leaves this, and it would pass for a cluster with no nodes.
+			return nil, &manifest.Error{File: file.Name, Err: errors.New("empty: did the command that wrote it fail?")}
+		}
 		for _, o := range file.Objects {
 			if about, ok := o.(*info); ok {
 				if err := about.applyTo(s); err != nil {
-					return nil, fmt.Errorf("%s: %w", path, err)
+					return nil, &manifest.Error{File: file.Name, Err: err}
 				}
 			}
 		}
