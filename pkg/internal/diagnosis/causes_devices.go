@@ -196,7 +196,7 @@ func (e *examiner) tooLarge(r *route) Cause {
 	}
 	return Cause{
 		Code:    RequestExceedsNode,
-		Facts:   fmt.Sprintf("the pod wants %s on one node, and the largest that would suit, %s, has %s in all", list(wants, "and"), e.where(r), list(has, "and")),
+		Facts:   fmt.Sprintf("the pod wants %s on one node, and the largest that would suit, %s, has %s in all", list(wants, "and"), e.some(r.node), list(has, "and")),
 		Fix:     fmt.Sprintf("split the work into pods of at most %s, or add a larger node", list(has, "and")),
 		subject: strings.Join(wants, ","),
 	}

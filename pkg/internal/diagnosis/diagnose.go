@@ -107,7 +107,8 @@ func (e *examiner) tell(ctx context.Context, routes []*route) (open bool) {
 		for _, cause := range causes {
 			e.report.add(i+1, cause)
 		}
-		if !r.hindrance.has(ledger.Misfit|ledger.GPUsTaken) && len(causes) > 0 {
+		// To a pod at its limit the count would mean nothing, and soon be wrong.
+		if !r.hindrance.has(ledger.Misfit|ledger.GPUsTaken|ledger.OverLimit) && len(causes) > 0 {
 			idle = append(idle, r.nodes...)
 		}
 	}

@@ -52,11 +52,23 @@ func (e *examiner) closestRoutes(ctx context.Context) []*route {
 			cmp.Compare(a.hindrance.count(), b.hindrance.count()),
 			cmp.Compare(usefulness(a.hindrance), usefulness(b.hindrance)),
 			compareTrueFirst(a.selector.isNear(), b.selector.isNear()),
+			cmp.Compare(nearMiss(b), nearMiss(a)),
 			cmp.Compare(len(b.nodes), len(a.nodes)),
 			e.closer(&a.finding, &b.finding),
 		)
 	})
 	return routes
+}
+
+// nearMiss is higher the closer a device comes to the memory or compute capability wanted.
+func nearMiss(r *route) int64 {
+	switch device := &r.node.Inventory.Device; {
+	case r.mismatch&gpu.MemoryTooSmall != 0:
+		return device.MemoryMiB
+	case r.mismatch&gpu.ComputeTooLow != 0:
+		return int64(100*device.Compute.Major + device.Compute.Minor)
+	}
+	return 0
 }
 
 // minimal returns the hindrances that don't merely add to another.

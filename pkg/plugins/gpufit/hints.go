@@ -47,14 +47,16 @@ func nodeCameCloser(waiting *waitlist.Entry, before, after *tracker.Site) bool {
 		return false
 	}
 	now := lasting(waiting, after)
-	if before == nil {
-		starting := after.Inventory.HasGPUs() && len(after.Inventory.Offers) == 0
-		return now&^(ledger.Tainted|ledger.NotOffered) == 0 && (starting || !now.Has(ledger.NotOffered))
+	starting := after.Inventory.HasGPUs() && len(after.Inventory.Offers) == 0
+	switch {
+	case now.Has(ledger.Unsuitable|ledger.TooLarge|ledger.NotSelected) || now.Has(ledger.NotOffered) && !starting:
+		return false
+	case before == nil:
+		return !now.Has(ledger.Cordoned | ledger.Unhealthy)
 	}
-	if now == 0 && lasting(waiting, before) == 0 {
-		return before.PoolName() != after.PoolName() || !equality.Semantic.DeepEqual(before.Node.Status.Allocatable, after.Node.Status.Allocatable)
-	}
-	return lasting(waiting, before)&^now != 0 && (after.Inventory.HasGPUs() || !waiting.WantsGPUs())
+	was := lasting(waiting, before)
+	return was&^now != 0 || now == 0 &&
+		(before.PoolName() != after.PoolName() || !equality.Semantic.DeepEqual(before.Node.Status.Allocatable, after.Node.Status.Allocatable))
 }
 
 func roomFreed(waiting *waitlist.Entry, _ *v1.Pod, on *tracker.Site) bool {
