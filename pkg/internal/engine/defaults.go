@@ -53,10 +53,15 @@ func defaultProfile(profile *configv1.KubeSchedulerProfile) {
 	plugins := profile.Plugins
 
 	// What a pod asks for outweighs packing, and packing outweighs a cached image.
-	enable(&plugins.MultiPoint,
+	for _, plugin := range []configv1.Plugin{
 		weighted(names.TaintToleration, 15), weighted(names.NodeAffinity, 10),
 		weighted(names.PodTopologySpread, 10), weighted(names.InterPodAffinity, 10),
-		weighted(gpufit.Name, 2), configv1.Plugin{Name: lanes.Name}, configv1.Plugin{Name: warmbuffer.Name},
+	} {
+		if !mentions(&plugins.MultiPoint, plugin.Name) {
+			enable(&plugins.Score, plugin)
+		}
+	}
+	enable(&plugins.MultiPoint, weighted(gpufit.Name, 2), configv1.Plugin{Name: lanes.Name}, configv1.Plugin{Name: warmbuffer.Name},
 		configv1.Plugin{Name: reclaim.Name})
 	enable(&plugins.PostFilter, configv1.Plugin{Name: reclaim.Name})
 	// Listed at both points, our filters run first; they are the cheapest.

@@ -55,7 +55,7 @@ func TestStatus(t *testing.T) {
 	want := map[string]v1alpha1.GPUPoolStatus{
 		"a100": {
 			ObservedGeneration: 1, Nodes: 2, Capacity: 7, Used: 4, WarmSlotsWanted: 4, WarmSlotsReady: 3, WaitingPods: 2,
-			Lanes:       []v1alpha1.LaneUse{{Name: "batch", Used: 3, WaitingPods: 2}, {Name: "idle"}, {Name: "interactive", Used: 1}},
+			Lanes:       []v1alpha1.LaneUse{{Name: "batch", Used: 3, Borrowed: 3, WaitingPods: 2}, {Name: "idle"}, {Name: "interactive", Used: 1, Borrowed: 1}},
 			WarmBuffers: []v1alpha1.WarmBufferStatus{{Name: "chat", Wanted: 4, Ready: 3}},
 		},
 		"T4": {

@@ -85,6 +85,10 @@ func (m *Model) Judge(object *v1.Pod) map[string]sets.Set[Rule] {
 				broken.Insert(rule.name)
 			}
 		}
+		if object.Status.NominatedNodeName == n.Name {
+			// That room was no slot while it was kept.
+			broken.Delete(WarmBuffer)
+		}
 		verdicts[n.Name] = broken
 	}
 	return verdicts

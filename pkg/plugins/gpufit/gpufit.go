@@ -99,9 +99,9 @@ func (pl *plugin) NormalizeScore(_ context.Context, _ fwk.CycleState, _ *v1.Pod,
 	costs = slices.Compact(costs)
 	for i := range scores {
 		rank, _ := slices.BinarySearch(costs, scores[i].Score)
-		scores[i].Score = (fwk.MaxNodeScore - 1) * int64(len(costs)-rank) / int64(len(costs))
+		scores[i].Score = (fwk.MaxScore - 1) * int64(len(costs)-rank) / int64(len(costs))
 		if i == best {
-			scores[i].Score = fwk.MaxNodeScore
+			scores[i].Score = fwk.MaxScore
 		}
 	}
 	return nil
