@@ -90,6 +90,10 @@ scheduler is installed, and on a snapshot of one.`,
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
 		newExplainCommand(program),
+		newStatusCommand(program),
+		newNodesCommand(program),
+		newDoctorCommand(program),
+		newSnapshotCommand(program),
 		newVersionCommand(program),
 	)
 	return root

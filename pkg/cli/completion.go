@@ -21,7 +21,10 @@ import (
 // completionTimeout is how long a key press may wait for a server.
 const completionTimeout = 3 * time.Second
 
-var completeManifests = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt)
+var (
+	manifestExtensions = []string{"yaml", "yml", "json"}
+	completeManifests  = cobra.FixedCompletions(manifestExtensions, cobra.ShellCompDirectiveFilterFileExt)
+)
 
 func (s *source) completeContexts(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	raw, err := s.kube.ToRawKubeConfigLoader().RawConfig()

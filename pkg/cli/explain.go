@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -131,6 +133,9 @@ func (c *explainCommand) live(cmd *cobra.Command, args []string, options explain
 func parseTarget(cmd *cobra.Command, args []string) (*explain.Kind, string, error) {
 	if len(args) == 0 {
 		return nil, "", usageError(cmd, "name a pod, a KIND/NAME or -f FILE")
+	}
+	if info, err := os.Stat(args[0]); err == nil && info.Mode().IsRegular() && slices.Contains(manifestExtensions, strings.TrimPrefix(filepath.Ext(args[0]), ".")) {
+		return nil, "", usageError(cmd, "%s is a file: give it with -f", args[0])
 	}
 	words := strings.Split(strings.Join(args, "/"), "/")
 	if len(words) == 1 {

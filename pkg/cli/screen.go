@@ -125,20 +125,28 @@ func (s *screen) table(headings []string, rows [][]span) {
 }
 
 func (s *screen) row(cells []span, widths []int) {
-	const gutter = 2
+	const gutter, narrowest = 2, 24
 	last := len(cells) - 1
 	for last > 0 && cells[last].text == "" {
 		last--
 	}
-	column := 0
+	// owed is padding that is written only if text follows it.
+	var column, owed int
 	for i, cell := range cells[:last] {
 		if widths[i] > 0 {
+			s.pad(owed)
 			s.write(cell)
-			s.pad(widths[i] + gutter - widthOf(printable(cell.text)))
-			column += widths[i] + gutter
+			column, owed = column+widths[i]+gutter, widths[i]+gutter-widthOf(printable(cell.text))
 		}
 	}
-	s.flow(column, min(column, s.width/2), cells[last])
+	// A cell with too little room to wrap in gets a line of its own.
+	if room := s.width - column; s.width > 0 && room < min(narrowest, widthOf(cells[last].text)) {
+		s.text.WriteByte('\n')
+		s.say(2*gutter, cells[last])
+		return
+	}
+	s.pad(owed)
+	s.flow(column, column, cells[last])
 }
 
 func (s *screen) pad(columns int) { s.text.WriteString(strings.Repeat(" ", columns)) }

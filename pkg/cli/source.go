@@ -64,6 +64,13 @@ func newSource(cmd *cobra.Command) *source {
 	return s
 }
 
+// newClusterSource is for a command that shows every namespace, and so has no use for -n.
+func newClusterSource(cmd *cobra.Command) *source {
+	s := newSource(cmd)
+	cmd.Flags().Lookup("namespace").Hidden = true
+	return s
+}
+
 // namespace is the one to use where none is named. A kubeconfig says nothing about a snapshot.
 func (s *source) namespace() (string, error) {
 	if len(s.snapshots) > 0 {
@@ -133,9 +140,9 @@ func onlyKinds(skipped []string) string {
 	return "; found only " + abridge(skipped, 5)
 }
 
-// open reads the cluster for a command that shows all of it. It fails if unseen
-// names any resource.
-func (s *source) open(cmd *cobra.Command, unseen func(*snapshot.Snapshot) []string) (*explain.Explainer, error) {
+// open reads the cluster for a command that shows all of it. It fails if a
+// needed resource could not be listed.
+func (s *source) open(cmd *cobra.Command, needed ...string) (*explain.Explainer, error) {
 	options, err := s.options()
 	if err != nil {
 		return nil, err
@@ -144,7 +151,7 @@ func (s *source) open(cmd *cobra.Command, unseen func(*snapshot.Snapshot) []stri
 	if err != nil {
 		return nil, err
 	}
-	if lacking := unseen(cluster); len(lacking) > 0 {
+	if lacking := explain.Unseen(cluster, "", needed...); len(lacking) > 0 {
 		return nil, fmt.Errorf("%s needs the right to list %s across the cluster; explain can still show a pod's own condition", cmd.Name(), strings.Join(lacking, ", "))
 	}
 	return explain.New(cluster, options), nil

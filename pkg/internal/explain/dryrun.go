@@ -30,6 +30,7 @@ func DryRun(ctx context.Context, cluster *snapshot.Snapshot, manifest []runtime.
 	}
 	applied := overlay(cluster, manifest, namespace)
 	for _, w := range workloads {
+		dropClaimsOf(applied, w.Owns(cluster))
 		addClaims(applied, w)
 	}
 	e := New(applied, options)
@@ -50,6 +51,11 @@ func DryRun(ctx context.Context, cluster *snapshot.Snapshot, manifest []runtime.
 func Workloads(manifest []runtime.Object, namespace string) (workloads []*workload.Workload) {
 	positions := map[[3]string]int{}
 	for _, object := range manifest {
+		if pod, isPod := object.(*v1.Pod); isPod && pod.UID != "" {
+			// A copy of a live pod must not be taken for that pod.
+			pod = pod.DeepCopy()
+			pod.UID, object = "", pod
+		}
 		w, ok := workload.From(object, namespace)
 		if !ok {
 			continue

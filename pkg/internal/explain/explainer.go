@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -64,6 +65,14 @@ func (e *Explainer) Close() {
 	for _, cluster := range e.clusters {
 		cluster.Close()
 	}
+}
+
+// Now is when the snapshot was taken or, if it doesn't say, the present.
+func (e *Explainer) Now() time.Time {
+	if e.Snapshot.TakenAt.IsZero() {
+		return time.Now()
+	}
+	return e.Snapshot.TakenAt
 }
 
 // Ledger returns gpulane's record of the cluster. It holds until the next call of any method.

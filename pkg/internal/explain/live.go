@@ -27,7 +27,7 @@ import (
 func Live(ctx context.Context, cluster *snapshot.Snapshot, w *workload.Workload, options Options) (*Result, error) {
 	if cluster.Hides("pods", w.Namespace) {
 		result := newResult(w)
-		result.record(&judgement{unseen: Unseen(cluster)})
+		result.record(&judgement{unseen: Unseen(cluster, "", Essentials...)})
 		return result.conclude(), nil
 	}
 	members := membersOf(cluster, w)

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 
@@ -52,6 +54,22 @@ func overlay(cluster *snapshot.Snapshot, manifest []runtime.Object, namespace st
 	applied.Add(objects...)
 	addNewClaims(&applied, claims)
 	return &applied
+}
+
+// dropClaimsOf takes away the claims that go when these pods do.
+func dropClaimsOf(s *snapshot.Snapshot, pods []*v1.Pod) {
+	owners := sets.New[types.UID]()
+	for _, pod := range pods {
+		owners.Insert(pod.UID)
+	}
+	s.VolumeClaims, s.ResourceClaims = notOwnedBy(owners, s.VolumeClaims), notOwnedBy(owners, s.ResourceClaims)
+}
+
+func notOwnedBy[T metav1.Object](owners sets.Set[types.UID], objects []T) []T {
+	return slices.DeleteFunc(slices.Clone(objects), func(o T) bool {
+		owner := metav1.GetControllerOfNoCopy(o)
+		return owner != nil && owners.Has(owner.UID)
+	})
 }
 
 // addClaims adds the namespace of a workload, and the claims that controllers

@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
+	"github.com/gpulane/gpulane/pkg/internal/explain"
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
+	"github.com/gpulane/gpulane/pkg/internal/policy"
+	"github.com/gpulane/gpulane/pkg/internal/poolstatus"
+)
+
+type clusterStatus struct {
+	metav1.TypeMeta
+	// Lanes are in order of rank, and Waiting in that of the queue.
+	Lanes   []laneItem    `json:"lanes"`
+	Pools   []poolItem    `json:"pools"`
+	Waiting []waitingItem `json:"waiting"`
+}
+
+type laneItem struct {
+	Name    string `json:"name"`
+	Rank    int32  `json:"rank"`
+	Invalid string `json:"invalid,omitempty"`
+}
+
+type poolItem struct {
+	Name     string `json:"name"`
+	Implicit bool   `json:"implicit"`
+	v1alpha1.GPUPoolStatus
+	Limits []limitItem `json:"limits,omitempty"`
+}
+
+// limitItem is a limit on a lane, on a namespace, or on a namespace in a lane.
+type limitItem struct {
+	Lane      string `json:"lane,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	Used      int64  `json:"used"`
+	Limit     int64  `json:"limit"`
+}
+
+type waitingItem struct {
+	Namespace     string                    `json:"namespace"`
+	Name          string                    `json:"name"`
+	SchedulerName string                    `json:"schedulerName"`
+	Lane          string                    `json:"lane,omitempty"`
+	GPUs          map[v1.ResourceName]int64 `json:"gpus,omitempty"`
+	Since         metav1.Time               `json:"since,omitzero"`
+	// Codes is empty if the pod would fit, were it next.
+	Codes  []diagnosis.Code `json:"codes"`
+	Unseen []string         `json:"unseen,omitempty"`
+
+	// owner is equal for replicas.
+	owner string
+}
+
+func newStatusCommand(program string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show pools, limits, warm slots, and who waits in what order",
+		Example: examples(program, `
+  # Who holds the GPUs, and who waits?
+  gpulane status
+
+  # Every pool, limit and waiting pod
+  gpulane status --all
+
+  # How would a policy count today's pods?
+  gpulane status --snapshot cluster.yaml --snapshot pools.yaml`),
+		Args:              noArguments,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var output format
+	output.addFlag(cmd)
+	source := newClusterSource(cmd)
+	all := cmd.Flags().Bool("all", false, "Show every row, not only what fits on a screen")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		explainer, err := source.open(cmd, explain.Essentials...)
+		if err != nil {
+			return err
+		}
+		defer explainer.Close()
+		view := statusView{all: *all || output != "", now: explainer.Now()}
+		if view.clusterStatus, err = readStatus(cmd.Context(), explainer, &view); err != nil {
+			return err
+		}
+		return output.print(cmd.OutOrStdout(), view.clusterStatus, view.render)
+	}
+	return cmd
+}
+
+// readStatus judges only the waiting pods that the view will show.
+func readStatus(ctx context.Context, explainer *explain.Explainer, view *statusView) (*clusterStatus, error) {
+	queue, err := explainer.Queue(ctx)
+	if err != nil {
+		return nil, err
+	}
+	book, err := explainer.Ledger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	status := &clusterStatus{TypeMeta: typeMeta("ClusterStatus"), Lanes: describeLanes(book.Policy()), Pools: []poolItem{}, Waiting: []waitingItem{}}
+	for _, pool := range poolstatus.Of(book, explainer.Schedulers, queue) {
+		status.Pools = append(status.Pools, poolItem{pool.Name, pool.Implicit, pool.Status, describeLimits(pool.Pool, explainer.Snapshot.Namespaces)})
+	}
+	for _, pod := range queue {
+		status.Waiting = append(status.Waiting, describeWaiting(book, pod, explainer.Schedulers.Has(pod.Spec.SchedulerName)))
+	}
+	for _, row := range view.queueRows(status.Waiting) {
+		result, err := explainer.Why(ctx, queue[row.first])
+		if err != nil {
+			return nil, err
+		}
+		item := &status.Waiting[row.first]
+		item.Codes, item.Unseen = append(item.Codes, result.Codes()...), result.Unseen
+	}
+	return status, nil
+}
+
+func describeLanes(rules *policy.Policy) (lanes []laneItem) {
+	for _, name := range rules.LaneNames() {
+		lane := rules.Lane(name)
+		item := laneItem{Name: name, Rank: lane.Rank}
+		if lane.Invalid != nil {
+			item.Invalid = lane.Invalid.Error()
+		}
+		lanes = append(lanes, item)
+	}
+	slices.SortStableFunc(lanes, func(a, b laneItem) int { return cmp.Compare(b.Rank, a.Rank) })
+	return lanes
+}
+
+func describeLimits(pool *ledger.Pool, namespaces []*v1.Namespace) (limits []limitItem) {
+	for _, lane := range pool.Lanes {
+		limits = append(limits, limitItem{Lane: lane.Name, Used: pool.UsedBy(lane.Name), Limit: lane.Limit})
+	}
+	// No namespace has the empty name, so these are the quotas for "*". They are
+	// listed only for the namespaces that use them.
+	common := pool.Quotas("")
+	for _, namespace := range namespaces {
+		for _, quota := range pool.Quotas(namespace.Name) {
+			if used := pool.UsedUnder(quota, namespace.Name); used > 0 || !slices.Contains(common, quota) {
+				limits = append(limits, limitItem{Lane: quota.Lane, Namespace: namespace.Name, Used: used, Limit: quota.Limit})
+			}
+		}
+	}
+	return slices.DeleteFunc(limits, func(limit limitItem) bool { return limit.Limit == policy.Unlimited })
+}
+
+func describeWaiting(book *ledger.Ledger, pod *v1.Pod, ours bool) waitingItem {
+	item := waitingItem{
+		Namespace: pod.Namespace, Name: pod.Name, SchedulerName: pod.Spec.SchedulerName, Since: pod.CreationTimestamp,
+		GPUs: map[v1.ResourceName]int64{}, Codes: []diagnosis.Code{}, owner: fmt.Sprint(pod.Namespace, "/Pod/", pod.Name),
+	}
+	if ours {
+		item.Lane = book.Policy().RequestedLane(pod)
+	}
+	for _, amount := range book.Catalogue().ReadDemand(pod).GPUs {
+		item.GPUs[amount.Resource] = amount.Units
+	}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		item.owner = strings.Join([]string{pod.Namespace, owner.Kind, owner.Name}, "/")
+	}
+	return item
+}

@@ -1,0 +1,216 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+)
+
+// The rows of each part, so that the whole fits on a screen.
+const (
+	mostPools    = 8
+	mostLimits   = 4
+	mostQueued   = 8
+	mostProblems = 2
+)
+
+type statusView struct {
+	*clusterStatus
+	all bool
+	now time.Time
+	// abridged is set once anything has been left out.
+	abridged bool
+}
+
+// queueRow is a run of replicas in the queue.
+type queueRow struct{ first, count int }
+
+func (v *statusView) queueRows(waiting []waitingItem) (rows []queueRow) {
+	for i := range waiting {
+		switch {
+		case !v.all && i > 0 && waiting[i].owner == waiting[i-1].owner:
+			rows[len(rows)-1].count++
+		case !v.all && len(rows) == mostQueued:
+			return rows
+		default:
+			rows = append(rows, queueRow{first: i, count: 1})
+		}
+	}
+	return rows
+}
+
+func (v *statusView) render(s *screen) {
+	var used, capacity int64
+	for _, pool := range v.Pools {
+		used, capacity = used+pool.Used, capacity+pool.Capacity
+	}
+	s.say(0, bold.of("%d of %s in use, in %s. %s waiting.", used, plural(capacity, "GPU"), plural(len(v.Pools), "pool"), plural(len(v.Waiting), "pod")))
+	var lanes []string
+	for _, lane := range v.Lanes {
+		lanes = append(lanes, fmt.Sprintf("%s (%d)", lane.Name, lane.Rank))
+	}
+	s.hang(0, 2, plain("Lanes by rank: %s.", abridge(lanes, v.shown(len(lanes), mostPools))))
+	v.renderPools(s)
+	v.renderLimits(s)
+	v.renderQueue(s)
+	v.renderProblems(s)
+	if v.abridged {
+		s.gap()
+		s.say(0, faint.of("--all shows every row."))
+	}
+}
+
+// shown returns how many of some rows there is room for.
+func (v *statusView) shown(rows, most int) int {
+	if v.all || rows <= most {
+		return rows
+	}
+	v.abridged = true
+	return most
+}
+
+func (v *statusView) table(s *screen, headings []string, rows [][]span, left int, noun string) {
+	if len(rows) == 0 {
+		return
+	}
+	s.gap()
+	s.table(headings, rows)
+	if left > 0 {
+		v.abridged = true
+		s.say(0, faint.of("and %s", plural(left, "more "+noun)))
+	}
+}
+
+func (v *statusView) renderPools(s *screen) {
+	pools, shown := slices.Clone(v.Pools), v.shown(len(v.Pools), mostPools)
+	if shown < len(pools) {
+		slices.SortStableFunc(pools, func(a, b poolItem) int {
+			return cmp.Or(cmp.Compare(b.WaitingPods, a.WaitingPods), cmp.Compare(b.Capacity, a.Capacity))
+		})
+	}
+	var rows [][]span
+	for _, pool := range pools[:shown] {
+		name, warm, waiting := plain("%s", pool.Name), span{}, span{}
+		if pool.Implicit {
+			name.text += " (implicit)"
+		}
+		if pool.WarmSlotsWanted > 0 {
+			if warm = plain("%d/%d", pool.WarmSlotsReady, pool.WarmSlotsWanted); pool.WarmSlotsReady < pool.WarmSlotsWanted {
+				warm.style = yellow
+			}
+		}
+		if pool.WaitingPods > 0 {
+			waiting = yellow.of("%d", pool.WaitingPods)
+		}
+		rows = append(rows, []span{name, bar(pool.Used, pool.Capacity), plain("%d/%d", pool.Used, pool.Capacity), warm, waiting, v.holders(pool.Lanes)})
+	}
+	v.table(s, []string{"POOL", "USE", "GPUS", "WARM", "WAITING", "HELD BY"}, rows, len(pools)-shown, "pool")
+}
+
+func (v *statusView) holders(lanes []v1alpha1.LaneUse) span {
+	var holders []string
+	for _, lane := range slices.SortedStableFunc(slices.Values(lanes), func(a, b v1alpha1.LaneUse) int { return cmp.Compare(b.Used, a.Used) }) {
+		if lane.Used > 0 {
+			holders = append(holders, fmt.Sprintf("%s %d", lane.Name, lane.Used))
+		}
+	}
+	return plain("%s", abridge(holders, v.shown(len(holders), 3)))
+}
+
+// renderLimits puts first those that are nearest to stopping someone.
+func (v *statusView) renderLimits(s *screen) {
+	type poolLimit struct {
+		pool string
+		limitItem
+	}
+	var limits []poolLimit
+	for _, pool := range v.Pools {
+		for _, limit := range pool.Limits {
+			limits = append(limits, poolLimit{pool.Name, limit})
+		}
+	}
+	slices.SortStableFunc(limits, func(a, b poolLimit) int { return cmp.Compare(b.Used*max(1, a.Limit), a.Used*max(1, b.Limit)) })
+	shown := v.shown(len(limits), mostLimits)
+	var rows [][]span
+	for _, limit := range limits[:shown] {
+		var subjects []string
+		if limit.Namespace != "" {
+			subjects = append(subjects, "namespace "+limit.Namespace)
+		}
+		if limit.Lane != "" {
+			subjects = append(subjects, "lane "+limit.Lane)
+		}
+		use := plain("%d/%d", limit.Used, limit.Limit)
+		if limit.Used >= limit.Limit {
+			use.style = yellow
+		}
+		rows = append(rows, []span{plain("%s", strings.Join(subjects, " in ")), plain("%s", limit.pool), bar(limit.Used, limit.Limit), use})
+	}
+	v.table(s, []string{"LIMIT ON", "POOL", "USE", "GPUS"}, rows, len(limits)-shown, "limit")
+}
+
+func (v *statusView) renderQueue(s *screen) {
+	var rows [][]span
+	left := len(v.Waiting)
+	for _, row := range v.queueRows(v.Waiting) {
+		pod := &v.Waiting[row.first]
+		position, name, lane := strconv.Itoa(row.first+1), pod.Namespace+"/"+pod.Name, pod.Lane
+		if lane == "" {
+			position, lane = "-", "("+pod.SchedulerName+")"
+		}
+		if row.count > 1 {
+			name += fmt.Sprintf(" +%d", row.count-1)
+		}
+		var gpus int64
+		for units := range maps.Values(pod.GPUs) {
+			gpus += units
+		}
+		var age span
+		if !pod.Since.IsZero() {
+			age.text = duration.ShortHumanDuration(max(0, v.now.Sub(pod.Since.Time)))
+		}
+		rows, left = append(rows, []span{plain("%s", position), plain("%s", name), plain("%s", lane), plain("%d", gpus), age, reasonOf(pod)}), left-row.count
+	}
+	v.table(s, []string{"#", "WAITING POD", "LANE", "GPUS", "AGE", "WHY"}, rows, left, "pod")
+}
+
+func reasonOf(pod *waitingItem) span {
+	switch {
+	case len(pod.Codes) > 0:
+		return yellow.of("%s", abridge(pod.Codes, mostNames))
+	case len(pod.Unseen) > 0:
+		return faint.of("cannot list %s", abridge(pod.Unseen, 1))
+	}
+	return green.of("fits now")
+}
+
+func (v *statusView) renderProblems(s *screen) {
+	var problems []string
+	for _, lane := range v.Lanes {
+		if lane.Invalid != "" {
+			problems = append(problems, fmt.Sprintf("Lane %s admits nobody: %s.", lane.Name, lane.Invalid))
+		}
+	}
+	for _, pool := range v.Pools {
+		for _, condition := range pool.Conditions {
+			if condition.Status == metav1.ConditionFalse {
+				problems = append(problems, fmt.Sprintf("Pool %s: %s.", pool.Name, condition.Message))
+			}
+		}
+	}
+	if len(problems) > 0 {
+		s.gap()
+	}
+	for _, problem := range problems[:v.shown(len(problems), mostProblems)] {
+		s.hang(0, 2, yellow.of("Warning:"), plain("%s", problem))
+	}
+}
