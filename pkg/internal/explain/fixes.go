@@ -54,7 +54,7 @@ func (p *patient) fixes(causes []diagnosis.Cause) ([]Fix, error) {
 	for _, route := range routesOf(causes) {
 		edits := slices.DeleteFunc(slices.Clone(causes), func(cause diagnosis.Cause) bool {
 			onRoute := slices.Contains(cause.Routes, route) || slices.Contains(cause.Routes, diagnosis.EveryRoute)
-			return !onRoute || cause.Edit == nil || equality.Semantic.DeepEqual(edited(p.written, cause), p.written)
+			return !onRoute || cause.Edit == nil || p.isMadeAlready(cause)
 		})
 		fix, err := p.check(edits)
 		switch {
@@ -69,6 +69,12 @@ func (p *patient) fixes(causes []diagnosis.Cause) ([]Fix, error) {
 		}
 	}
 	return append(landing, partial...), nil
+}
+
+// isMadeAlready reports whether a cause has an edit that finds nothing to change
+// in what the author wrote.
+func (p *patient) isMadeAlready(cause diagnosis.Cause) bool {
+	return cause.Edit != nil && equality.Semantic.DeepEqual(edited(p.written, cause), p.written)
 }
 
 // check runs the edits, leaving out any that don't clear their cause. The fix has

@@ -62,12 +62,7 @@ func membersOf(cluster *snapshot.Snapshot, w *workload.Workload) *members {
 	wanted := w.Replicas
 	switch o := w.Object.(type) {
 	case *appsv1.Deployment:
-		// In a rolling update the ReplicaSets together want more.
-		surged := 0
-		for _, set := range replicaSetsOf(cluster, o) {
-			surged += int(ptr.Deref(set.Spec.Replicas, 1))
-		}
-		wanted = max(wanted, surged)
+		pods, wanted = deploymentPods(cluster, o, pods)
 	case *appsv1.DaemonSet:
 		wanted = min(wanted, int(o.Status.DesiredNumberScheduled))
 	case *batchv1.Job:
@@ -173,7 +168,11 @@ func (e *Explainer) placeWaiting(ctx context.Context, result *Result, waiting []
 			}
 			return nil
 		}
-		result.Fixes, err = e.livePatient(ctx, pod).fixes(j.causes)
+		patient := e.livePatient(ctx, pod)
+		if owner := patient.owner; owner.Object != pod && slices.ContainsFunc(j.causes, patient.isMadeAlready) {
+			result.note(fmt.Sprintf("The pod differs from the template of %s %s. If the template has been corrected, delete the pod.", owner.Kind, owner.Name))
+		}
+		result.Fixes, err = patient.fixes(j.causes)
 		return err
 	}
 	return nil

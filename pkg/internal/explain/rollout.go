@@ -8,14 +8,18 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
+	"k8s.io/utils/ptr"
 
 	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
 	"github.com/gpulane/gpulane/pkg/internal/snapshot"
 	"github.com/gpulane/gpulane/pkg/internal/workload"
 )
 
-// restartedAt is what kubectl rollout restart adds to a template, and an apply leaves there.
-const restartedAt = "kubectl.kubernetes.io/restartedAt"
+const (
+	revisionLabel = appsv1.DefaultDeploymentUniqueLabelKey
+	// restartedAt is what kubectl rollout restart adds to a template, and an apply leaves there.
+	restartedAt = "kubectl.kubernetes.io/restartedAt"
+)
 
 // surgeCauses returns what would keep a rolling update from its first step, if
 // it may stop no old pod until a new one is ready.
@@ -66,22 +70,43 @@ func replicaSetsOf(objects *snapshot.Snapshot, deployment *appsv1.Deployment) []
 	})
 }
 
+// currentRevision returns the hash of the ReplicaSet that has a Deployment's
+// present template, or nothing.
+func currentRevision(objects *snapshot.Snapshot, deployment *appsv1.Deployment) (hash string) {
+	// Old revisions may differ only in what a snapshot leaves out, so go by number too.
+	newest := int64(-1)
+	for _, set := range replicaSetsOf(objects, deployment) {
+		revision, err := deploymentutil.Revision(set)
+		if err == nil && revision > newest && deploymentutil.EqualIgnoreHash(&set.Spec.Template, &deployment.Spec.Template) {
+			newest, hash = revision, set.Spec.Template.Labels[revisionLabel]
+		}
+	}
+	return hash
+}
+
+// deploymentPods returns the pods by which a Deployment is judged, and how many it
+// wants. Waiting pods of an old revision are left out: the rollout will remove
+// them, and their causes may be the very ones that it corrects.
+func deploymentPods(objects *snapshot.Snapshot, deployment *appsv1.Deployment, all []*v1.Pod) (pods []*v1.Pod, wanted int) {
+	current := currentRevision(objects, deployment)
+	pods = slices.DeleteFunc(slices.Clone(all), func(pod *v1.Pod) bool {
+		return current != "" && pod.Spec.NodeName == "" && pod.Labels[revisionLabel] != current
+	})
+	// In a rolling update the ReplicaSets together want more than the Deployment.
+	for _, set := range replicaSetsOf(objects, deployment) {
+		wanted += int(ptr.Deref(set.Spec.Replicas, 1))
+	}
+	return pods, max(wanted-(len(all)-len(pods)), int(ptr.Deref(deployment.Spec.Replicas, 1)))
+}
+
 // joinRevision gives a new pod of a live Deployment the revision that the cluster
 // has for it. A hash that we computed would differ, and look like a rollout.
 func joinRevision(pod *v1.Pod, objects *snapshot.Snapshot, deployment *appsv1.Deployment, siblings []*v1.Pod) {
-	const key = appsv1.DefaultDeploymentUniqueLabelKey
-	var hash string
-	if len(siblings) > 0 {
-		hash = siblings[0].Labels[key]
-	}
-	// Old revisions may differ only in what a snapshot leaves out, so go by number.
-	newest := int64(-1)
-	for _, set := range replicaSetsOf(objects, deployment) {
-		if revision, err := deploymentutil.Revision(set); err == nil && revision > newest && deploymentutil.EqualIgnoreHash(&set.Spec.Template, &deployment.Spec.Template) {
-			newest, hash = revision, set.Spec.Template.Labels[key]
-		}
+	hash := currentRevision(objects, deployment)
+	if hash == "" && len(siblings) > 0 {
+		hash = siblings[0].Labels[revisionLabel]
 	}
 	if hash != "" {
-		pod.Labels[key], pod.OwnerReferences[0].Name = hash, deployment.Name+"-"+hash
+		pod.Labels[revisionLabel], pod.OwnerReferences[0].Name = hash, deployment.Name+"-"+hash
 	}
 }
