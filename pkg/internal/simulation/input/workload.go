@@ -1,0 +1,54 @@
+// Package input reads what a simulation replays: nodes and pods from CSV files
+// and public traces, and scenarios that generate them.
+//
+// Times count from the start of the replay.
+package input
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+)
+
+// Forever is the duration of a pod that runs to the end, the patience of one
+// that never gives up, and the length of a failure that is never repaired.
+// Adding to it overflows: compare first.
+const Forever time.Duration = math.MaxInt64
+
+// Workload is a fleet, the demand on it and what befalls it. A replay only
+// reads it, so that several can share one.
+type Workload struct {
+	// Name is the scenario's name, or the pod file's.
+	Name        string
+	Description string
+	Nodes       []Node
+	// Pods are sorted by arrival; those that arrive together keep their order.
+	// No two have the same name.
+	Pods     []Pod
+	Backlogs []Backlog
+	// Horizon is when the replay stops. If it is 0, that is when nothing more
+	// can happen; a workload with a backlog always has one.
+	Horizon time.Duration
+	// Failures are sorted by time.
+	Failures []Failure
+	Lanes    []*v1alpha1.Lane
+	Pools    []*v1alpha1.GPUPool
+	// Notes tell the user how the input was interpreted, a sentence each.
+	Notes []string
+}
+
+// Failure takes a node away, and its pods with it.
+type Failure struct {
+	// Node is the name of one node, not of a group.
+	Node string
+	At   time.Duration
+	// Duration is how long until the node is back, or Forever.
+	Duration time.Duration
+}
+
+func sortByArrival(pods []Pod) {
+	slices.SortStableFunc(pods, func(a, b Pod) int { return cmp.Compare(a.Arrival, b.Arrival) })
+}
