@@ -6,6 +6,8 @@ metadata:
   name: a100
 spec:
   models: [A100]
+  # Of one whole GPU, for gpulane cost and gpulane plan.
+  pricePerGPUHour: "3.20"
   lanes:
   - {name: interactive}
   - {name: embeddings, limit: 2}

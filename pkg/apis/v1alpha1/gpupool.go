@@ -89,6 +89,13 @@ type GPUPoolSpec struct {
 	// +optional
 	WarmBuffers []WarmBuffer `json:"warmBuffers,omitempty"`
 
+	// The price of one whole physical GPU for an hour, as a decimal in quotes,
+	// such as "3.20". Use one currency in all pools. It changes no placement:
+	// only cost reports and capacity plans read it.
+	// +kubebuilder:validation:Pattern=`^[0-9]{1,6}(\.[0-9]{1,6})?$`
+	// +optional
+	PricePerGPUHour string `json:"pricePerGPUHour,omitempty"`
+
 	// The nodes that an autoscaler can add to the pool. They are used only to
 	// tell a waiting pod whether a new node would help it.
 	// +kubebuilder:validation:MaxItems=32

@@ -153,24 +153,31 @@ func (r *nodeReader) offers(main *description) []Offer {
 	return offers
 }
 
-// unitOf narrows the description of a node's GPUs to one of its resources.
+// unitOf returns what one unit of a resource gives a pod.
 func (r *nodeReader) unitOf(res *nodeResource, d description) Device {
+	units := r.narrow(&d, res)
+	if res.described != nil {
+		return res.described.device(d, units)
+	}
+	return d.unit(units)
+}
+
+// narrow turns the description of a node's GPUs to one of its resources, and
+// returns how many units the node makes of the devices that it then describes.
+func (r *nodeReader) narrow(d *description, res *nodeResource) int64 {
 	units := res.capacity
 	switch {
 	case res.profile == "":
 		units = max(units, r.plainUnits(res.vendor))
 	case res.vendor == NVIDIA:
-		r.narrowToMIGProfile(&d, res.profile)
+		r.narrowToMIGProfile(d, res.profile)
 	case res.vendor == AMD:
-		narrowToPartitionMode(&d, res.profile)
+		narrowToPartitionMode(d, res.profile)
 	}
 	if res.renamed && !d.share.value.isFraction() {
 		d.share, d.replicas = stated(r.nvidiaShareKind()), fact[int64]{}
 	}
-	if res.described != nil {
-		return res.described.device(d, units)
-	}
-	return d.unit(units)
+	return units
 }
 
 // main returns the resource under which the described GPUs are, or will be, offered.

@@ -51,8 +51,8 @@ func (x *slotIndex) newGuard(lane string) *guard {
 	if g.keep != x.ready {
 		// The pod may use up its lane's slots, so they don't compete with the rest.
 		g.wanted = g.keep
-		x.fill(&x.wanted, nil, func(i int, host *state) {
-			if slot := (ownSlot{&x.buffers[i], host}); slot.buffer.Lane == lane && !slices.Contains(g.own, slot) {
+		x.fill(&x.wanted, nil, func(i int, host *Node, _ int64) {
+			if slot := (ownSlot{&x.buffers[i], host.state}); slot.buffer.Lane == lane && !slices.Contains(g.own, slot) {
 				g.own = append(g.own, slot)
 			}
 		})

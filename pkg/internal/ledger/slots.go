@@ -115,8 +115,8 @@ type move struct {
 // fill hands out slots greedily, and returns how many each buffer gets. Going
 // node by node gives the same result as going buffer by buffer, and needs no
 // record of what was taken. Its cost grows with the slots, not the nodes.
-func (x *slotIndex) fill(wanted *slotCounts, moved *move, hosted func(buffer int, host *state)) (got slotCounts) {
-	take := func(room space, host *state) (took bool) {
+func (x *slotIndex) fill(wanted *slotCounts, moved *move, hosted func(buffer int, host *Node, slots int64)) (got slotCounts) {
+	take := func(room space, host *Node) (took bool) {
 		for i := range x.buffers {
 			buffer := &x.buffers[i]
 			if n := min(wanted[i]-got[i], room.slots(buffer, i)); n > 0 {
@@ -127,7 +127,7 @@ func (x *slotIndex) fill(wanted *slotCounts, moved *move, hosted func(buffer int
 				room.pods -= n
 				took = true
 				if hosted != nil {
-					hosted(i, host)
+					hosted(i, host, n)
 				}
 			}
 		}
@@ -149,7 +149,7 @@ func (x *slotIndex) fill(wanted *slotCounts, moved *move, hosted func(buffer int
 		if moved != nil && moved.from == next {
 			nodes--
 		}
-		for nodes > 0 && take(room, next) {
+		for nodes > 0 && take(room, next.nodes[len(next.nodes)-nodes]) {
 			nodes--
 		}
 	}

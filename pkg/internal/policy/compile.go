@@ -42,6 +42,7 @@ func compilePool(catalogue *gpu.Catalogue, lanes map[string]*Lane, object *v1alp
 	c.poolLanes(spec.Lanes, path.Child("lanes"))
 	c.quotas(spec.Quotas, path.Child("quotas"))
 	c.buffers(spec.WarmBuffers, path.Child("warmBuffers"))
+	c.price(spec.PricePerGPUHour, path.Child("pricePerGPUHour"))
 
 	if len(c.problems) > 0 {
 		c.pool.Buffers = nil

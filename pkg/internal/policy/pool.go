@@ -37,6 +37,7 @@ type Pool struct {
 	// Buffers are in the order in which they get slots.
 	Buffers   []Buffer
 	Templates []v1alpha1.NodeTemplate
+	Price     Price
 
 	precedence int32
 	selector   labels.Selector

@@ -1,0 +1,43 @@
+package ledger
+
+import "github.com/gpulane/gpulane/pkg/internal/policy"
+
+// With less than this free on its node, a GPU is of no use to a typical pod.
+const (
+	leastMilliCPU = 500
+	leastMemory   = 1 << 30
+)
+
+// IdleUnits returns the units, of all the node's GPU resources, that nobody holds.
+func (n *Node) IdleUnits() (units int64) {
+	for i := range n.Inventory.Offers {
+		units += n.FreeUnits(n.Inventory.Offers[i].Resource)
+	}
+	return units
+}
+
+// Strands reports whether the node has free GPUs, but too little CPU, memory or
+// room for pods beside them: for a typical pod, or for one of those that wait.
+// It also returns the first waiting pod that nothing else keeps off the node.
+func (n *Node) Strands(waiting []*Admission) (stranded bool, blocked *Admission) {
+	if n.IdleUnits() == 0 {
+		return false, nil
+	}
+	for _, a := range waiting {
+		if a.Fit(n) == HostTaken && a.Obstacles(n) == HostTaken {
+			return true, a
+		}
+	}
+	free := n.Free()
+	return free.Pods <= 0 || free.MilliCPU < leastMilliCPU || free.Memory < leastMemory, nil
+}
+
+// EachReadySlot visits the nodes where the pool's ready slots were counted. Its
+// cost grows with the slots, not the nodes.
+func (p *Pool) EachReadySlot(visit func(buffer *policy.Buffer, host *Node, slots int64)) {
+	if len(p.Buffers) == 0 {
+		return
+	}
+	p.ledger.settle()
+	p.slots.fill(&p.slots.wanted, nil, func(i int, host *Node, slots int64) { visit(&p.Buffers[i], host, slots) })
+}
