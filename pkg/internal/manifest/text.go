@@ -15,8 +15,22 @@ import (
 
 const byteOrderMark = "\uFEFF"
 
-// readText returns input as UTF-8, with lines that end in "\n".
+// ErrCompressed is the error for a gzip or zip file.
+var ErrCompressed = errors.New("compressed, not YAML or JSON: unpack it first")
+
+// readText is ReadText that replaces what is not UTF-8, as kubectl does. That
+// is mostly a comment saved in a Windows code page.
 func readText(input io.Reader, limit int64) ([]byte, error) {
+	text, err := ReadText(input, limit)
+	if !utf8.Valid(text) {
+		text = bytes.ToValidUTF8(text, []byte(string(utf8.RuneError)))
+	}
+	return text, err
+}
+
+// ReadText reads up to limit bytes. It turns UTF-16 into UTF-8, drops byte
+// order marks and ends lines with "\n". Other encodings pass unchanged.
+func ReadText(input io.Reader, limit int64) ([]byte, error) {
 	tooLarge := fmt.Errorf("larger than the limit of %s", formatSize(limit))
 	size := knownSize(input)
 	if size > limit {
@@ -33,10 +47,6 @@ func readText(input io.Reader, limit int64) ([]byte, error) {
 	}
 	if limited.N == 0 {
 		return nil, tooLarge
-	}
-	if !utf8.Valid(text) {
-		// As kubectl does; it is mostly a comment saved in a Windows code page.
-		text = bytes.ToValidUTF8(text, []byte(string(utf8.RuneError)))
 	}
 	text = bytes.TrimPrefix(text, []byte(byteOrderMark))
 	text = bytes.TrimSuffix(text, []byte("\x1a")) // Windows' copy command ends a file so.
@@ -74,7 +84,7 @@ func asUTF8(input *bufio.Reader) (io.Reader, error) {
 	}
 	switch start := string(head[:2]); {
 	case start == "\x1f\x8b" || string(head) == "PK\x03\x04":
-		return nil, errors.New("compressed, not YAML or JSON: unpack it first")
+		return nil, ErrCompressed
 	case start == "\x00\x00" || string(head[2:]) == "\x00\x00":
 		return nil, errors.New("not text in UTF-8 or UTF-16")
 	case start == "\xff\xfe" || head[1] == 0:

@@ -21,7 +21,25 @@ func (b Backlog) Pod(i int, arrival time.Duration) Pod {
 	return Pod{
 		Name:     b.Name + "-" + strconv.Itoa(i),
 		Arrival:  arrival,
-		Duration: b.Durations.draw(newStream(b.Seed, b.Name, uint64(i))),
+		Duration: b.duration(i),
 		Template: b.Template,
 	}
+}
+
+// duration is never 0, or an endless supply could stop the clock.
+func (b Backlog) duration(i int) time.Duration {
+	return max(b.Durations.draw(newStream(b.Seed, b.Name, uint64(i))), time.Second)
+}
+
+// mostPods estimates how many pods would run if they had the nodes to themselves.
+func (b Backlog) mostPods(groups []Node, horizon time.Duration) float64 {
+	const draws = 1000
+	var seconds, atOnce float64
+	for i := range draws {
+		seconds += min(b.duration(i), horizon).Seconds()
+	}
+	for _, group := range groups {
+		atOnce += float64(int64(group.largest()) * (group.GPUs / b.GPUs))
+	}
+	return atOnce * horizon.Seconds() / (seconds / draws)
 }

@@ -16,12 +16,17 @@ const (
 	MaxTime = 10 * 365 * day
 
 	maxFileBytes     = 1 << 30
-	maxScenarioBytes = 16 << 20
+	maxScenarioBytes = 1 << 20
 	maxLineBytes     = 64 << 10
 	maxNameBytes     = 1024
-	maxGPUs          = 1024
-	maxMilliCPU      = 1_000_000 * 1000
-	maxMemory        = 1 << 50
+	maxListLength    = 1000
+	// maxPerHour keeps the gaps between arrivals well above a millisecond.
+	maxPerHour = 360_000
+	// maxBacklogPods is loose, since it bounds a backlog that had every GPU.
+	maxBacklogPods = 10 * MaxPods
+	maxGPUs        = 1024
+	maxMilliCPU    = 1_000_000 * 1000
+	maxMemory      = 1 << 50
 
 	day = 24 * time.Hour
 )

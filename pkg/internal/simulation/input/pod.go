@@ -50,8 +50,10 @@ type Template struct {
 	LoadTime time.Duration
 	Labels   map[string]string
 
-	// origin is where it was first read, for messages.
+	// origin is where its lane was first read, for messages.
 	origin Position
+	// generated is set if its pods are drawn at random, not recorded.
+	generated bool
 }
 
 // Object returns a new pending pod for the profile gpulane. The caller sets

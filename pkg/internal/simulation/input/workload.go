@@ -38,6 +38,9 @@ type Workload struct {
 	Pools    []*v1alpha1.GPUPool
 	// Notes tell the user how the input was interpreted, a sentence each.
 	Notes []string
+
+	// generators made the generated pods, and can draw them again.
+	generators []generator
 }
 
 // Failure takes a node away, and its pods with it.
@@ -49,6 +52,13 @@ type Failure struct {
 	Duration time.Duration
 }
 
+// sortByArrival puts pods that were already running before all that arrive.
 func sortByArrival(pods []Pod) {
-	slices.SortStableFunc(pods, func(a, b Pod) int { return cmp.Compare(a.Arrival, b.Arrival) })
+	turn := func(p Pod) time.Duration {
+		if p.AlreadyRunning {
+			return -1
+		}
+		return p.Arrival
+	}
+	slices.SortStableFunc(pods, func(a, b Pod) int { return cmp.Compare(turn(a), turn(b)) })
 }

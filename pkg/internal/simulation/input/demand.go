@@ -1,0 +1,111 @@
+package input
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gpulane/gpulane/pkg/internal/typo"
+)
+
+// Add adds the pods, backlogs and notes of another workload, as of a pod file
+// to a scenario. It takes the other's horizon only if it has none, and leaves
+// out the pods that arrive after it.
+func (w *Workload) Add(other *Workload) error {
+	if total := len(w.Pods) + len(other.Pods); total > MaxPods {
+		return fmt.Errorf("%s makes %d pods, more than the limit of %d", other.Name, total, MaxPods)
+	}
+	sum := *w
+	sum.Pods = slices.Concat(w.Pods, other.Pods)
+	sum.Backlogs = slices.Concat(w.Backlogs, other.Backlogs)
+	sum.Notes = slices.Concat(w.Notes, other.Notes)
+	sum.generators = slices.Concat(w.generators, other.generators)
+	sum.Horizon = cmp.Or(w.Horizon, other.Horizon)
+	sortByArrival(sum.Pods)
+	if sum.Horizon > 0 {
+		sum.Pods = slices.DeleteFunc(sum.Pods, func(p Pod) bool { return p.Arrival > sum.Horizon })
+		sum.notePods(len(w.Pods)+len(other.Pods)-len(sum.Pods), "arriving after the end, left out")
+	}
+	if err := sum.checkNames(); err != nil {
+		return err
+	}
+	*w = sum
+	return nil
+}
+
+// checkNames also minds the pods that backlogs have yet to make.
+func (w *Workload) checkNames() error {
+	backlogs := map[string]bool{}
+	for _, backlog := range w.Backlogs {
+		if backlogs[backlog.Name] {
+			return repeatedName(backlog.Name, "another backlog")
+		}
+		backlogs[backlog.Name] = true
+	}
+	seen := make(map[string]*Template, len(w.Pods))
+	for _, pod := range w.Pods {
+		at := Position{File: pod.origin.File}
+		if earlier, ok := seen[pod.Name]; ok {
+			return &Error{at, repeatedName(pod.Name, "a pod of "+earlier.origin.File)}
+		}
+		seen[pod.Name] = pod.Template
+		if dash := strings.LastIndexByte(pod.Name, '-'); dash >= 0 && backlogs[pod.Name[:dash]] && isDigits(pod.Name[dash+1:]) {
+			return &Error{at, repeatedName(pod.Name, "a pod of the backlog "+quote(pod.Name[:dash]))}
+		}
+	}
+	return nil
+}
+
+// Durations returns those of the pods that end, for a backlog to draw from.
+func (w *Workload) Durations() Samples {
+	var samples Samples
+	for _, pod := range w.Pods {
+		if pod.Duration != Forever {
+			samples = append(samples, pod.Duration)
+		}
+	}
+	return samples
+}
+
+// CheckLanes names the lanes of pods that are not among the known ones, each
+// where it first appears.
+func (w *Workload) CheckLanes(known []string) error {
+	const mostNamed = 5
+	unknown := map[string]Position{}
+	check := func(t *Template) {
+		if t.Lane == "" || slices.Contains(known, t.Lane) {
+			return
+		}
+		if first, ok := unknown[t.Lane]; !ok || t.origin.Line < first.Line {
+			unknown[t.Lane] = t.origin
+		}
+	}
+	for _, pod := range w.Pods {
+		check(pod.Template)
+	}
+	for _, backlog := range w.Backlogs {
+		check(backlog.Template)
+	}
+	lanes := slices.SortedFunc(maps.Keys(unknown), func(a, b string) int {
+		return cmp.Or(cmp.Compare(unknown[a].Line, unknown[b].Line), cmp.Compare(a, b))
+	})
+	var errs []error
+	for _, lane := range lanes[:min(len(lanes), mostNamed)] {
+		errs = append(errs, unknown[lane].errorf("unknown lane %s%s: use one of %s, or add a Lane to the policy",
+			quote(lane), typo.Hint(lane, known), strings.Join(slices.Sorted(slices.Values(known)), ", ")))
+	}
+	if len(lanes) > mostNamed {
+		errs = append(errs, fmt.Errorf("and %d more", len(lanes)-mostNamed))
+	}
+	return errors.Join(errs...)
+}
+
+// notePods tells what was done with some pods, if there were any.
+func (w *Workload) notePods(count int, what string) {
+	if count > 0 {
+		w.Notes = append(w.Notes, fmt.Sprintf("Pods %s: %d.", what, count))
+	}
+}
