@@ -242,6 +242,13 @@ spec:
                   precedence, then to the first by name. Defaults to 0.
                 format: int32
                 type: integer
+              pricePerGPUHour:
+                description: |-
+                  The price of one whole physical GPU for an hour, as a decimal in quotes,
+                  such as "3.20". Use one currency in all pools. It changes no placement:
+                  only cost reports and capacity plans read it.
+                pattern: ^[0-9]{1,6}(\.[0-9]{1,6})?$
+                type: string
               quotas:
                 description: |-
                   Guarantees and limits for namespaces. A namespace with no entry has

@@ -93,6 +93,7 @@ scheduler is installed, and on a snapshot of one.`,
 		newStatusCommand(program),
 		newNodesCommand(program),
 		newDoctorCommand(program),
+		newCostCommand(program),
 		newSnapshotCommand(program),
 		newVersionCommand(program),
 	)

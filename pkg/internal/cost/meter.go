@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/policy"
@@ -40,8 +42,9 @@ func newMeter(book *ledger.Ledger, waiting []*ledger.Admission, labels []string)
 }
 
 // Measure returns the bill of a ledger that stayed as it is for a period.
-func Measure(book *ledger.Ledger, waiting []*ledger.Admission, period time.Duration, labels ...string) *Bill {
-	return newMeter(book, waiting, labels).Bill(period)
+// GPUs are also stranded where a pod of the queue lacks only CPU or memory.
+func Measure(book *ledger.Ledger, queue []*v1.Pod, period time.Duration, labels ...string) *Bill {
+	return newMeter(book, book.WaitingShapes(queue), labels).Bill(period)
 }
 
 // Update records that a node, or who is on it, has changed in the ledger; the

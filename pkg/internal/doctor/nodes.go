@@ -2,20 +2,12 @@ package doctor
 
 import (
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
-	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/placement"
-)
-
-// With less than this free on its node, a GPU is of no use to a typical pod.
-const (
-	leastMilliCPU = 500
-	leastMemory   = 1 << 30
 )
 
 var (
@@ -94,41 +86,21 @@ func (e *examination) checkTaints() {
 }
 
 func (e *examination) checkStranded() {
-	admissions := e.waitingShapes()
+	waiting := e.book.WaitingShapes(e.waiting)
 	for _, node := range e.gpuNodes {
-		var idle int64
-		for _, offer := range node.Inventory.Offers {
-			idle += node.FreeUnits(offer.Resource)
-		}
-		if idle == 0 {
+		strands, blocked := node.Strands(waiting)
+		if !strands {
 			continue
 		}
-		free := node.Free()
+		idle, free := node.IdleUnits(), node.Free()
 		detail := fmt.Sprintf("%d free, with %s cpu and %s memory left", idle,
 			resource.NewMilliQuantity(max(0, free.MilliCPU), resource.DecimalSI), resource.NewQuantity(max(0, free.Memory)>>20<<20, resource.BinarySI))
-		blocked := slices.IndexFunc(admissions, func(a *ledger.Admission) bool {
-			return a.Fit(node) == ledger.HostTaken && a.Obstacles(node) == ledger.HostTaken
-		})
 		switch {
 		case free.Pods <= 0:
-			e.report(stranded, nodeObject(node, fmt.Sprintf("%d free, at its limit of %d pods", idle, node.Allocatable.Pods)))
-		case blocked >= 0:
-			pod := admissions[blocked].Pod
-			e.report(stranded, nodeObject(node, fmt.Sprintf("%s: too little for %s/%s", detail, pod.Namespace, pod.Name)))
-		case free.MilliCPU < leastMilliCPU || free.Memory < leastMemory:
-			e.report(stranded, nodeObject(node, detail))
+			detail = fmt.Sprintf("%d free, at its limit of %d pods", idle, node.Allocatable.Pods)
+		case blocked != nil:
+			detail += fmt.Sprintf(": too little for %s/%s", blocked.Pod.Namespace, blocked.Pod.Name)
 		}
+		e.report(stranded, nodeObject(node, detail))
 	}
-}
-
-// waitingShapes judges one of each kind of pod that waits for GPUs.
-func (e *examination) waitingShapes() (admissions []*ledger.Admission) {
-	seen := sets.New[string]()
-	for _, pod := range e.waiting[:min(len(e.waiting), mostJudged)] {
-		if request := ledger.NewRequest(e.book.Catalogue(), e.book.Policy(), pod); request.WantsGPUs() && !seen.Has(request.Key()) {
-			seen.Insert(request.Key())
-			admissions = append(admissions, e.book.Admit(request))
-		}
-	}
-	return admissions
 }

@@ -1,6 +1,14 @@
 package ledger
 
-import "github.com/gpulane/gpulane/pkg/internal/policy"
+import (
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/gpulane/gpulane/pkg/internal/policy"
+)
+
+// mostWaitingRead bounds the time spent on a backlog. It is counted from the head of the queue.
+const mostWaitingRead = 1000
 
 // With less than this free on its node, a GPU is of no use to a typical pod.
 const (
@@ -30,6 +38,18 @@ func (n *Node) Strands(waiting []*Admission) (stranded bool, blocked *Admission)
 	}
 	free := n.Free()
 	return free.Pods <= 0 || free.MilliCPU < leastMilliCPU || free.Memory < leastMemory, nil
+}
+
+// WaitingShapes judges one of each kind of pod that waits for GPUs.
+func (l *Ledger) WaitingShapes(queue []*v1.Pod) (admissions []*Admission) {
+	seen := sets.New[string]()
+	for _, pod := range queue[:min(len(queue), mostWaitingRead)] {
+		if request := NewRequest(l.catalogue, l.policy, pod); request.WantsGPUs() && !seen.Has(request.Key()) {
+			seen.Insert(request.Key())
+			admissions = append(admissions, l.Admit(request))
+		}
+	}
+	return admissions
 }
 
 // EachReadySlot visits the nodes where the pool's ready slots were counted. Its
