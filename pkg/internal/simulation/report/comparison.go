@@ -1,0 +1,119 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/gpulane/gpulane/pkg/internal/cost"
+)
+
+// compareRuns leads with the run that served the highest lane best, and says
+// what that took from the rest.
+func compareRuns(runs []Run) answer {
+	lanes := measuredLanes(runs)
+	a := answer{Summary: summaryOf(runs, lanes)}
+	if len(lanes) == 0 {
+		a.Verdict, a.Doubtful = "No pod arrived during the replay, so there are no waits to compare.", true
+		return a
+	}
+	top := lanes[0]
+	ranked := slices.Clone(runs)
+	slices.SortStableFunc(ranked, func(a, b Run) int {
+		return cmp.Or(cmp.Compare(atOnce(b, top), atOnce(a, top)), cmp.Compare(p95(a, top), p95(b, top)))
+	})
+	leader, share := ranked[0], percent(atOnce(ranked[0], top))
+	switch last := ranked[len(ranked)-1]; {
+	case len(runs) == 1:
+		a.Verdict = fmt.Sprintf("%s of %s pods start at once.", share, top)
+	case share == percent(atOnce(last, top)):
+		a.Verdict = fmt.Sprintf("In every run, %s of %s pods start at once.", share, top)
+	default:
+		a.Verdict = fmt.Sprintf("With %s, %s of %s pods start at once, against %s with %s.", leader.Name, share, top, percent(atOnce(ranked[1], top)), ranked[1].Name)
+	}
+	a.Details = []string{fmt.Sprintf("Over %s on %s in %s, %s leaves %s of GPU-hours unallocated, warm ones included, and evicts %s.",
+		duration(leader.Seconds), plural(leader.GPUs, "GPU"), plural(leader.Nodes, "node"), leader.Name,
+		percent(leader.GPUHours.Unallocated()), plural(leader.Evictions, "pod"))}
+	for _, name := range lanes {
+		if lane := laneOf(leader, name); lane != nil && lane.Unplaced > 0 {
+			a.Details = append(a.Details, fmt.Sprintf("In %s, %s of %s never started.", name, count(lane.Unplaced), plural(lane.Pods, "pod")))
+		}
+	}
+	return a
+}
+
+func atOnce(run Run, name string) float64 {
+	if lane := laneOf(run, name); lane != nil {
+		return lane.AtOnce
+	}
+	return 0
+}
+
+func p95(run Run, name string) float64 {
+	if lane := laneOf(run, name); lane != nil && lane.Wait.P95 != nil {
+		return *lane.Wait.P95
+	}
+	return math.Inf(1)
+}
+
+// measure gives a run's figure in words, and as a number of which less is better.
+type measure func(Run) (text string, badness float64)
+
+func summaryOf(runs []Run, lanes []string) table {
+	t := table{Headings: []string{""}}
+	for _, run := range runs {
+		t.Headings = append(t.Headings, run.Name)
+	}
+	add := func(label string, of measure) { t.Rows = append(t.Rows, compared(label, runs, of)) }
+	for _, name := range lanes {
+		add(name+": started at once", func(run Run) (string, float64) { return percent(atOnce(run, name)), -atOnce(run, name) })
+		add(name+": p95 wait", func(run Run) (string, float64) {
+			if lane := laneOf(run, name); lane != nil {
+				return wait(lane.Wait.P95), p95(run, name)
+			}
+			return "no pods", math.Inf(1)
+		})
+	}
+	add("GPU-hours unallocated", func(run Run) (string, float64) {
+		return percent(run.GPUHours.Unallocated()), run.GPUHours.Unallocated()
+	})
+	add("Evictions", func(run Run) (string, float64) { return count(run.Evictions), float64(run.Evictions) })
+	add("GPU-hours of work lost", func(run Run) (string, float64) { return amount(run.LostGPUHours), run.LostGPUHours })
+	if slices.ContainsFunc(runs, func(run Run) bool { return totalOf(run).Cost != nil }) {
+		add("Cost", func(run Run) (string, float64) {
+			total := totalOf(run)
+			if total.Cost == nil || total.UnpricedGPUHours > 0 {
+				return total.DescribeCost(), math.Inf(1)
+			}
+			return total.DescribeCost(), total.Cost.Float()
+		})
+	}
+	return t
+}
+
+// compared marks the best figures of a row, unless all read the same.
+func compared(label string, runs []Run, of measure) []cell {
+	row, bestText, least := cells(label), "", math.Inf(1)
+	for _, run := range runs {
+		text, badness := of(run)
+		if row = append(row, cell{Text: text}); badness < least {
+			bestText, least = text, badness
+		}
+	}
+	if slices.ContainsFunc(row[1:], func(c cell) bool { return c.Text != bestText }) {
+		for i := 1; i < len(row); i++ {
+			if row[i].Text == bestText {
+				row[i].Mark = best
+			}
+		}
+	}
+	return row
+}
+
+func totalOf(run Run) cost.Amount {
+	if len(run.Cost) == 0 {
+		return cost.Amount{}
+	}
+	return run.Cost[0].Total
+}
