@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/gpulane/gpulane/pkg/internal/cost"
+	"github.com/gpulane/gpulane/pkg/internal/simulation"
 )
 
 // bill is a cost table, ready to show.
@@ -21,7 +22,7 @@ type billRow struct {
 }
 
 // billsOf puts the runs' tables of one breakdown side by side.
-func billsOf(runs []Run) (bills []bill) {
+func billsOf(runs []*simulation.Result) (bills []bill) {
 	for i, more := 0, true; more; i++ {
 		more = false
 		for _, run := range runs {
@@ -33,7 +34,7 @@ func billsOf(runs []Run) (bills []bill) {
 	return bills
 }
 
-func newBill(run Run, table cost.Table, named bool) bill {
+func newBill(run *simulation.Result, table cost.Table, named bool) bill {
 	b := bill{Table: table, Title: fmt.Sprintf("By %s", table.By)}
 	if named {
 		b.Title = fmt.Sprintf("%s, by %s", run.Name, table.By)

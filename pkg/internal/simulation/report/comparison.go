@@ -7,11 +7,12 @@ import (
 	"slices"
 
 	"github.com/gpulane/gpulane/pkg/internal/cost"
+	"github.com/gpulane/gpulane/pkg/internal/simulation"
 )
 
 // compareRuns leads with the run that served the highest lane best, and says
 // what that took from the rest.
-func compareRuns(runs []Run) answer {
+func compareRuns(runs []*simulation.Result) answer {
 	lanes := measuredLanes(runs)
 	a := answer{Summary: summaryOf(runs, lanes)}
 	if len(lanes) == 0 {
@@ -20,7 +21,7 @@ func compareRuns(runs []Run) answer {
 	}
 	top := lanes[0]
 	ranked := slices.Clone(runs)
-	slices.SortStableFunc(ranked, func(a, b Run) int {
+	slices.SortStableFunc(ranked, func(a, b *simulation.Result) int {
 		return cmp.Or(cmp.Compare(atOnce(b, top), atOnce(a, top)), cmp.Compare(p95(a, top), p95(b, top)))
 	})
 	leader, share := ranked[0], percent(atOnce(ranked[0], top))
@@ -43,14 +44,14 @@ func compareRuns(runs []Run) answer {
 	return a
 }
 
-func atOnce(run Run, name string) float64 {
+func atOnce(run *simulation.Result, name string) float64 {
 	if lane := laneOf(run, name); lane != nil {
 		return lane.AtOnce
 	}
 	return 0
 }
 
-func p95(run Run, name string) float64 {
+func p95(run *simulation.Result, name string) float64 {
 	if lane := laneOf(run, name); lane != nil && lane.Wait.P95 != nil {
 		return *lane.Wait.P95
 	}
@@ -58,30 +59,30 @@ func p95(run Run, name string) float64 {
 }
 
 // measure gives a run's figure in words, and as a number of which less is better.
-type measure func(Run) (text string, badness float64)
+type measure func(*simulation.Result) (text string, badness float64)
 
-func summaryOf(runs []Run, lanes []string) table {
+func summaryOf(runs []*simulation.Result, lanes []string) table {
 	t := table{Headings: []string{""}}
 	for _, run := range runs {
 		t.Headings = append(t.Headings, run.Name)
 	}
 	add := func(label string, of measure) { t.Rows = append(t.Rows, compared(label, runs, of)) }
 	for _, name := range lanes {
-		add(name+": started at once", func(run Run) (string, float64) { return percent(atOnce(run, name)), -atOnce(run, name) })
-		add(name+": p95 wait", func(run Run) (string, float64) {
+		add(name+": started at once", func(run *simulation.Result) (string, float64) { return percent(atOnce(run, name)), -atOnce(run, name) })
+		add(name+": p95 wait", func(run *simulation.Result) (string, float64) {
 			if lane := laneOf(run, name); lane != nil {
 				return wait(lane.Wait.P95), p95(run, name)
 			}
 			return "no pods", math.Inf(1)
 		})
 	}
-	add("GPU-hours unallocated", func(run Run) (string, float64) {
+	add("GPU-hours unallocated", func(run *simulation.Result) (string, float64) {
 		return percent(run.GPUHours.Unallocated()), run.GPUHours.Unallocated()
 	})
-	add("Evictions", func(run Run) (string, float64) { return count(run.Evictions), float64(run.Evictions) })
-	add("GPU-hours of work lost", func(run Run) (string, float64) { return amount(run.LostGPUHours), run.LostGPUHours })
-	if slices.ContainsFunc(runs, func(run Run) bool { return totalOf(run).Cost != nil }) {
-		add("Cost", func(run Run) (string, float64) {
+	add("Evictions", func(run *simulation.Result) (string, float64) { return count(run.Evictions), float64(run.Evictions) })
+	add("GPU-hours of work lost", func(run *simulation.Result) (string, float64) { return amount(run.LostGPUHours), run.LostGPUHours })
+	if slices.ContainsFunc(runs, func(run *simulation.Result) bool { return totalOf(run).Cost != nil }) {
+		add("Cost", func(run *simulation.Result) (string, float64) {
 			total := totalOf(run)
 			if total.Cost == nil || total.UnpricedGPUHours > 0 {
 				return total.DescribeCost(), math.Inf(1)
@@ -93,7 +94,7 @@ func summaryOf(runs []Run, lanes []string) table {
 }
 
 // compared marks the best figures of a row, unless all read the same.
-func compared(label string, runs []Run, of measure) []cell {
+func compared(label string, runs []*simulation.Result, of measure) []cell {
 	row, bestText, least := cells(label), "", math.Inf(1)
 	for _, run := range runs {
 		text, badness := of(run)
@@ -111,7 +112,7 @@ func compared(label string, runs []Run, of measure) []cell {
 	return row
 }
 
-func totalOf(run Run) cost.Amount {
+func totalOf(run *simulation.Result) cost.Amount {
 	if len(run.Cost) == 0 {
 		return cost.Amount{}
 	}

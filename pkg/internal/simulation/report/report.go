@@ -10,19 +10,12 @@ import (
 	"html/template"
 	"io"
 
-	"github.com/gpulane/gpulane/pkg/internal/cost"
 	"github.com/gpulane/gpulane/pkg/internal/simulation"
 	"github.com/gpulane/gpulane/pkg/internal/simulation/plan"
 )
 
 //go:embed page.html page.css
 var files embed.FS
-
-// Run is a replay, and its bill in as many breakdowns as should be shown.
-type Run struct {
-	*simulation.Result
-	Cost []cost.Table
-}
 
 // page is what the template shows, from the top down.
 type page struct {
@@ -77,24 +70,24 @@ func cells(texts ...string) []cell {
 }
 
 // Simulation writes the page that compares replays of the same demand.
-func Simulation(out io.Writer, runs ...Run) error {
+func Simulation(out io.Writer, runs ...*simulation.Result) error {
 	if len(runs) == 0 {
 		return errors.New("there is no replay to report")
 	}
 	return write(out, &page{Command: "simulate", answer: compareRuns(runs), TradeOff: tradeOffOfRuns(runs)}, runs)
 }
 
-// Plan writes the page of a search. The tables are the bill of its answer's replay.
-func Plan(out io.Writer, result *plan.Result, tables ...cost.Table) error {
-	var runs []Run
+// Plan writes the page of a search.
+func Plan(out io.Writer, result *plan.Result) error {
+	var runs []*simulation.Result
 	if result.Replay != nil {
-		runs = []Run{{result.Replay, tables}}
+		runs = append(runs, result.Replay)
 	}
 	return write(out, &page{Command: "plan", answer: answerOfPlan(result), TradeOff: tradeOffOfPlan(result)}, runs)
 }
 
 // write writes nothing unless the whole page could be made.
-func write(out io.Writer, p *page, runs []Run) error {
+func write(out io.Writer, p *page, runs []*simulation.Result) error {
 	p.Usage, p.Waits, p.Bills = usageOf(runs), waitsOf(runs), billsOf(runs)
 	layout, err := template.ParseFS(files, "page.html", "page.css")
 	if err != nil {

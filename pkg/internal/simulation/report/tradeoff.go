@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
+	"github.com/gpulane/gpulane/pkg/internal/simulation"
 	"github.com/gpulane/gpulane/pkg/internal/simulation/plan"
 )
 
@@ -75,12 +76,12 @@ func nearestFleets(result *plan.Result) (fleets [][]*plan.Candidate) {
 	return fleets
 }
 
-func tradeOffOfRuns(runs []Run) tradeOff {
+func tradeOffOfRuns(runs []*simulation.Result) tradeOff {
 	lanes := measuredLanes(runs)
 	if len(runs) < 2 || len(lanes) == 0 {
 		return tradeOff{Caption: "To see what a warm buffer buys, compare several policies in one run, or let gpulane plan search."}
 	}
-	chart := func(title, yLabel string, share func(Run) float64) figure {
+	chart := func(title, yLabel string, share func(*simulation.Result) float64) figure {
 		f := newFigure(title, "GPUs kept warm, on average", yLabel, narrow)
 		for i, run := range runs {
 			// Each mark is smaller than the last, so that equal runs all show.
@@ -94,7 +95,7 @@ func tradeOffOfRuns(runs []Run) tradeOff {
 		return f
 	}
 	return tradeOff{Caption: "Each point is a run.", Figures: []figure{
-		chart(fmt.Sprintf("What it buys for %s", lanes[0]), "pods started at once", func(run Run) float64 { return atOnce(run, lanes[0]) }),
-		chart("What stands unallocated", "GPU-hours unallocated", func(run Run) float64 { return run.GPUHours.Unallocated() }),
+		chart(fmt.Sprintf("What it buys for %s", lanes[0]), "pods started at once", func(run *simulation.Result) float64 { return atOnce(run, lanes[0]) }),
+		chart("What stands unallocated", "GPU-hours unallocated", func(run *simulation.Result) float64 { return run.GPUHours.Unallocated() }),
 	}}
 }

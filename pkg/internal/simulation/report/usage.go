@@ -16,7 +16,7 @@ type band struct {
 }
 
 // usageOf draws every run on the same axes, so that they can be compared by eye.
-func usageOf(runs []Run) (figures []figure) {
+func usageOf(runs []*simulation.Result) (figures []figure) {
 	bands := bandsOf(runs)
 	var longest, tallest float64
 	for _, run := range runs {
@@ -28,7 +28,7 @@ func usageOf(runs []Run) (figures []figure) {
 			continue
 		}
 		f := newFigure(run.Name, unitName, "GPUs", wide)
-		stack(&f, run.Result, bands, unit)
+		stack(&f, run, bands, unit)
 		figures, tallest = append(figures, f), max(tallest, f.plot.Y.Max)
 	}
 	for _, f := range figures {
@@ -39,7 +39,7 @@ func usageOf(runs []Run) (figures []figure) {
 }
 
 // bandsOf puts the highest lane at the bottom, where its level is easiest to read.
-func bandsOf(runs []Run) (bands []band) {
+func bandsOf(runs []*simulation.Result) (bands []band) {
 	for i, lane := range laneNames(runs) {
 		bands = append(bands, band{key{lane, pick(lanePalette, i)}, func(s *simulation.Sample) float64 { return s.ByLane[lane] }})
 	}
@@ -51,7 +51,7 @@ func bandsOf(runs []Run) (bands []band) {
 }
 
 // laneNames lists lanes by rank, then any others that held GPUs.
-func laneNames(runs []Run) (names []string) {
+func laneNames(runs []*simulation.Result) (names []string) {
 	others := map[string]bool{}
 	for _, run := range runs {
 		for _, lane := range run.Lanes {

@@ -20,7 +20,7 @@ type laneWaits struct {
 	Table  table
 }
 
-func waitsOf(runs []Run) (waits []laneWaits) {
+func waitsOf(runs []*simulation.Result) (waits []laneWaits) {
 	for _, name := range measuredLanes(runs) {
 		w := laneWaits{Figure: newFigure(name, "wait", "pods started", narrow), Table: table{Headings: []string{""}}}
 		for _, label := range []string{"Pods", "Started at once", "Median wait", "p95", "p99", "Never started", "Evicted", "Waited for"} {
@@ -77,7 +77,7 @@ func describeReasons(reasons []simulation.Reason) string {
 }
 
 // laneOf returns nil if no pod's wait was measured in the lane.
-func laneOf(run Run, name string) *simulation.Lane {
+func laneOf(run *simulation.Result, name string) *simulation.Lane {
 	for i := range run.Lanes {
 		if lane := &run.Lanes[i]; lane.Name == name && lane.Pods > 0 {
 			return lane
@@ -87,8 +87,8 @@ func laneOf(run Run, name string) *simulation.Lane {
 }
 
 // measuredLanes lists, by rank, the lanes in which pods arrived.
-func measuredLanes(runs []Run) []string {
+func measuredLanes(runs []*simulation.Result) []string {
 	return slices.DeleteFunc(laneNames(runs), func(name string) bool {
-		return !slices.ContainsFunc(runs, func(run Run) bool { return laneOf(run, name) != nil })
+		return !slices.ContainsFunc(runs, func(run *simulation.Result) bool { return laneOf(run, name) != nil })
 	})
 }
