@@ -24,17 +24,18 @@ func markOf(b byte) marks {
 
 var (
 	// Spaces and apostrophes only ever part thousands.
-	spacedNumber  = regexp.MustCompile(`^\d{1,3}([\p{Zs}'’]\d{3})+([.,]\d+)?$`)
-	commaGrouped  = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d+)?$`)
-	pointGrouped  = regexp.MustCompile(`^[1-9]\d{0,2}(\.\d{3})+(,\d+)?$`)
-	typographical = strings.NewReplacer("−", "-", "–", "-")
+	spacedNumber = regexp.MustCompile(`^\d{1,3}([\p{Zs}'’]\d{3})+([.,]\d+)?$`)
+	commaGrouped = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d+)?$`)
+	pointGrouped = regexp.MustCompile(`^[1-9]\d{0,2}(\.\d{3})+(,\d+)?$`)
 )
 
 // numeral is a number as a spreadsheet writes it, and the unit after it.
 type numeral struct{ sign, digits, unit string }
 
 func splitNumeral(text string) numeral {
-	text = typographical.Replace(text)
+	if rest, ok := strings.CutPrefix(text, "−"); ok { // The typographical minus.
+		text = "-" + rest
+	}
 	body := strings.TrimLeft(text, "+-")
 	end := strings.IndexFunc(body, unicode.IsLetter)
 	if end < 0 {
@@ -85,7 +86,12 @@ func dropSpacing(r rune) rune {
 }
 
 func isDigits(text string) bool {
-	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
+	for i := range len(text) {
+		if text[i] < '0' || text[i] > '9' {
+			return false
+		}
+	}
+	return text != ""
 }
 
 // plainNumber rewrites a cell as a program writes numbers. It asks for the

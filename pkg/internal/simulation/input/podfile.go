@@ -61,9 +61,9 @@ func parsePods(file string, text []byte, options PodOptions) (*Workload, error) 
 		return nil, err
 	}
 	rows := newPodRows(t.format)
-	w := &Workload{Name: filepath.Base(file)}
+	w := &Workload{Name: filepath.Base(file), Pods: make([]Pod, 0, t.lines)}
 	shared := templates{rows: rows, columns: rows.templateColumns(), lane: options.Lane, byCells: map[string]*Template{}}
-	lines := map[string]int{}
+	lines := make(map[string]int, t.lines)
 	err = t.eachRow(func(r *row) {
 		if !selected(r) {
 			rows.leftOut(r)

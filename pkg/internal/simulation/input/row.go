@@ -25,9 +25,12 @@ func (r *row) tidy() {
 	}
 }
 
-// checkWidth refuses a cell without a heading, but for the row numbers that
-// pandas and R put first.
+// checkWidth refuses a stray line, and a cell without a heading, but for the
+// row numbers that pandas and R put first.
 func (r *row) checkWidth() {
+	if len(r.cells) == 1 {
+		r.failAt(0, fmt.Errorf("%s is not a row: remove the line, or part its cells with %q as in the header", quote(r.cells[0]), r.separator))
+	}
 	for i := 1; i < len(r.cells); i++ {
 		if r.cells[i] != "" && (i >= len(r.headings) || trimCell(r.headings[i]) == "") {
 			r.failAt(i, fmt.Errorf("%s is under no heading: put quotes around any cell of this row that has %q in it", quote(r.cells[i]), r.separator))
@@ -63,12 +66,12 @@ func (r *row) failAt(index int, err error) {
 	}
 }
 
-var errEmpty = errors.New("a value is required")
+var errEmptyCell = errors.New("a value is required: fill it in, or remove the row if it holds totals, units or a remark")
 
 // required parses a cell that must not be empty.
 func required[T any](r *row, column string, parse func(string) (T, error)) T {
 	if r.cell(column) == "" {
-		r.fail(column, errEmpty)
+		r.fail(column, errEmptyCell)
 	}
 	var zero T
 	return optional(r, column, parse, zero)

@@ -120,7 +120,7 @@ func (c *compiler) fail(path string, err error) {
 // field parses a field that must be there.
 func field[T any](c *compiler, path string, value scalar, parse func(string) (T, error)) T {
 	if value == "" {
-		c.fail(path, errEmpty)
+		c.fail(path, errors.New("a value is required"))
 	}
 	var zero T
 	return fieldOr(c, path, value, parse, zero)

@@ -24,6 +24,8 @@ type table struct {
 	header
 	indexes map[string]int
 	body    []byte
+	// lines is the most rows that there can be.
+	lines int
 	// decimalMark is worked out only for a file with an ambiguous number.
 	decimalMark func() marks
 }
@@ -57,7 +59,8 @@ func newTable(file string, text []byte, usual *format, mostRows int) (*table, er
 			return nil, &Error{whole, err}
 		}
 	}
-	if err := checkSize(file, text, mostRows); err != nil {
+	rows, err := countRows(file, text, mostRows)
+	if err != nil {
 		return nil, err
 	}
 	h, found := findHeader(text)
@@ -72,27 +75,27 @@ func newTable(file string, text []byte, usual *format, mostRows int) (*table, er
 	if err != nil {
 		return nil, err
 	}
-	t := &table{file: file, header: h, indexes: indexes, body: text[h.end:]}
+	t := &table{file: file, header: h, indexes: indexes, body: text[h.end:], lines: rows}
 	t.decimalMark = sync.OnceValue(t.findDecimalMark)
 	return t, nil
 }
 
-// checkSize refuses a file past the limits before any of it is parsed.
-func checkSize(file string, text []byte, mostRows int) error {
+// countRows refuses a file past the limits before any of it is parsed.
+func countRows(file string, text []byte, mostRows int) (int, error) {
 	line, rows := 0, -1 // The header is no row.
 	for content := range bytes.Lines(text) {
 		line++
 		if len(content) > maxLineBytes {
-			return Position{File: file, Line: line}.errorf("the line is longer than the limit of %d KiB", maxLineBytes>>10)
+			return 0, Position{File: file, Line: line}.errorf("the line is longer than the limit of %d KiB", maxLineBytes>>10)
 		}
 		if len(bytes.TrimLeft(content, ",;\t \n")) > 0 {
 			rows++
 		}
 	}
 	if rows > mostRows {
-		return Position{File: file}.errorf("%d rows are more than the limit of %d", rows, mostRows)
+		return 0, Position{File: file}.errorf("%d rows are more than the limit of %d", rows, mostRows)
 	}
-	return nil
+	return max(rows, 0), nil
 }
 
 func newCSVReader(text []byte, separator rune) *csv.Reader {

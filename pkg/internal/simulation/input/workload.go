@@ -60,5 +60,18 @@ func sortByArrival(pods []Pod) {
 		}
 		return p.Arrival
 	}
-	slices.SortStableFunc(pods, func(a, b Pod) int { return cmp.Compare(turn(a), turn(b)) })
+	// The library's stable sort takes seconds on a million pods in random order.
+	type key struct {
+		turn  time.Duration
+		index int
+	}
+	keys := make([]key, len(pods))
+	for i, pod := range pods {
+		keys[i] = key{turn(pod), i}
+	}
+	slices.SortFunc(keys, func(a, b key) int { return cmp.Or(cmp.Compare(a.turn, b.turn), a.index-b.index) })
+	unsorted := slices.Clone(pods)
+	for i, k := range keys {
+		pods[i] = unsorted[k.index]
+	}
 }
