@@ -95,6 +95,8 @@ scheduler is installed, and on a snapshot of one.`,
 		newDoctorCommand(program),
 		newCostCommand(program),
 		newSnapshotCommand(program),
+		newSimulateCommand(program),
+		newPlanCommand(program),
 		newVersionCommand(program),
 	)
 	return root

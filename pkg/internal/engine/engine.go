@@ -48,6 +48,8 @@ type Engine struct {
 	// WriteStatus changes a waiting pod's status from base to status. Like the
 	// evictor's Call, it goes to the API server unless it is replaced after Attach.
 	WriteStatus func(ctx context.Context, pod *v1.Pod, base, status *v1.PodStatus) error
+	// Diagnosed, if set, sees what each pod that failed is about to be told.
+	Diagnosed func(*diagnosis.Report)
 
 	clock   clock.PassiveClock
 	wording diagnosis.Options

@@ -86,6 +86,9 @@ func (e *Engine) handleFailure(ctx context.Context, profile framework.Framework,
 		e.requeue(ctx, profile, queued, status, nomination, start)
 		return
 	}
+	if e.Diagnosed != nil {
+		e.Diagnosed(report)
+	}
 	failed := e.failureOf(status.AsError())
 	cycle, found := failed.attempt.Cycle, &failed.err.Diagnosis
 	remedy, refusedUpstream := &cycle.Remedy, rejectedBeyondLedger(found)

@@ -128,7 +128,7 @@ func (c *Cluster) SetPod(pod *v1.Pod) error {
 		c.announce(nil, pod, framework.EventAssignedPodAdd)
 	case !c.serves(pod):
 	case old == nil:
-		queue.Add(c.ctx, pod)
+		c.enqueue(pod)
 	default:
 		queue.Update(c.ctx, old, pod)
 	}

@@ -23,6 +23,7 @@ import (
 	upstreamv1 "k8s.io/kubernetes/pkg/scheduler/apis/config/v1"
 	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
@@ -37,6 +38,8 @@ type Options struct {
 	Config *config.KubeSchedulerConfiguration
 	// Stock runs upstream's default profile instead, which knows no policy.
 	Stock bool
+	// Pack, with Stock, scores by MostAllocated with these weights.
+	Pack []config.ResourceSpec
 	// Parallel filters nodes as a live scheduler does, so that ties fall at random.
 	Parallel bool
 	// Wording is that of the reports.
@@ -51,6 +54,9 @@ type Cluster struct {
 	Binding func(pod *v1.Pod, node string)
 	// Evicting, if set, sees each pod just before it is evicted, and may refuse.
 	Evicting func(pod *v1.Pod) error
+	// Refused, if set, sees each of Run's attempts that fails. Like Binding it
+	// may add waiting pods, which the same Run then tries.
+	Refused func(Refusal)
 
 	scheduler *scheduler.Scheduler
 	// engine is nil for the stock scheduler.
@@ -63,6 +69,8 @@ type Cluster struct {
 	logger   klog.Logger
 	ctx      context.Context
 	stop     context.CancelFunc
+	// report is the diagnosis of the attempt that is under way.
+	report *diagnosis.Report
 }
 
 // New loads a snapshot, which it doesn't change. Nodes, pods and policy may be
@@ -103,7 +111,10 @@ func (c *Cluster) start(ctx context.Context, objects *snapshot.Snapshot, options
 		scheduler.WithClock(c.Clock),
 		scheduler.WithNodeInfoSnapshot(c.view),
 	}
-	if !options.Stock {
+	if options.Stock {
+		adaptStock(&cfg.Profiles[0], options.Pack)
+		settings = append(settings, scheduler.WithFrameworkOutOfTreeRegistry(frameworkruntime.Registry{repeatableName: c.newPreemption}))
+	} else {
 		if c.engine, err = engine.New(cfg, c.Clock); err != nil {
 			return err
 		}
@@ -123,6 +134,9 @@ func (c *Cluster) start(ctx context.Context, objects *snapshot.Snapshot, options
 			return err
 		}
 		c.engine.Evictor.Call, c.engine.WriteStatus = c.evict, c.writeStatus
+		c.engine.Diagnosed = c.noteReport
+	} else {
+		c.fallback.SetAPICacher(nominations{cluster: c})
 	}
 	factory.StartWithContext(ctx)
 	if err := factory.WaitForCacheSyncWithContext(ctx).AsError(); err != nil {

@@ -9,9 +9,12 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/utils/ptr"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
@@ -22,17 +25,16 @@ import (
 // mostRounds ends a run in which pods keep waking one another, which would be a bug.
 const mostRounds = 1_000_000
 
-// Run does all that a live gpulane would do at this moment: it works through the
+// Run does all that a live scheduler would do at this moment: it works through the
 // scheduling queue, evicts and refills, until nothing is left. Evicted pods turn
 // terminating, and it is for the caller to remove them. Run returns the time at
 // which there will be more to do if nothing changes, or the zero time.
 func (c *Cluster) Run(ctx context.Context) (next time.Time, err error) {
-	if c.engine == nil {
-		return next, errors.New("the stock scheduler can only place pods one by one")
-	}
 	ctx = klog.NewContext(ctx, c.logger)
 	queue := c.scheduler.SchedulingQueue
-	c.engine.Waitlist.WakeDue(c.Clock.Now())
+	if c.engine != nil {
+		c.engine.Waitlist.WakeDue(c.Clock.Now())
+	}
 	for range mostRounds {
 		// Pop blocks on an empty queue, and takes pods out of back-off when it has no others.
 		ready := len(queue.PodsInActiveQ()) + len(queue.PodsInBackoffQ())
@@ -43,6 +45,9 @@ func (c *Cluster) Run(ctx context.Context) (next time.Time, err error) {
 		}
 		if ready > 0 {
 			continue
+		}
+		if c.engine == nil {
+			return next, nil
 		}
 		book, err := c.Ledger()
 		if err != nil {
@@ -65,6 +70,7 @@ func (c *Cluster) scheduleNext(ctx context.Context) error {
 		c.scheduler.SchedulingQueue.Done(queued.Pod.UID)
 		return nil
 	}
+	c.breakTies()
 	return c.schedule(ctx, queued)
 }
 
@@ -80,14 +86,20 @@ func (c *Cluster) schedule(ctx context.Context, queued *framework.QueuedPodInfo)
 		return err
 	}
 	fitErr, noneFits := errors.AsType[*framework.FitError](err)
-	if !noneFits {
+	if !noneFits && !errors.Is(err, scheduler.ErrNoNodesAvailable) {
 		return fmt.Errorf("scheduling pod %s: %w", klog.KObj(pod), err)
+	}
+	if !noneFits {
+		// With no plugin to blame the pod would be retried at once, and for ever.
+		fitErr = &framework.FitError{Pod: pod, Diagnosis: framework.Diagnosis{NodeToStatus: framework.NewDefaultNodeToStatus(), UnschedulablePlugins: sets.New(names.NodeResourcesFit)}}
+		err = fitErr
 	}
 	var nomination *fwk.NominatingInfo
 	if remedy, _ := profile.RunPostFilterPlugins(ctx, state, pod, fitErr.Diagnosis.NodeToStatus); remedy != nil {
 		nomination = remedy.NominatingInfo
 	}
 	c.scheduler.FailureHandler(ctx, profile, queued, fwk.NewStatus(fwk.Unschedulable).WithError(err), nomination, c.Clock.Now())
+	c.tellRefusal(pod)
 	return nil
 }
 

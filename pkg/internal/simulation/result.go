@@ -3,6 +3,7 @@
 package simulation
 
 import (
+	"github.com/gpulane/gpulane/pkg/internal/cost"
 	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
 )
 
@@ -27,6 +28,10 @@ type Result struct {
 	// Evictions and LostGPUHours are the sums over the lanes.
 	Evictions    int     `json:"evictions"`
 	LostGPUHours float64 `json:"lostGPUHours"`
+	// Interruptions counts the pods that a node's failure ended.
+	Interruptions int `json:"interruptions,omitempty"`
+	// Cost has the bill by lane, and then any other breakdown that was asked for.
+	Cost []cost.Table `json:"cost"`
 	// Series has at most MostSamples samples, evenly spaced.
 	Series []Sample `json:"series"`
 }
@@ -45,6 +50,8 @@ type Lane struct {
 	// AtOnce is the share, from 0 to 1, that was bound on arrival.
 	AtOnce float64 `json:"startedAtOnce"`
 	Wait   Wait    `json:"wait"`
+	// Loaded is the wait with load time added. It is nil if no pod has any.
+	Loaded *Wait `json:"loaded,omitempty"`
 	// Histogram has the same buckets in every lane and result. It leaves out the unplaced.
 	Histogram []Bucket `json:"histogram"`
 	GPUHours  float64  `json:"gpuHours"`
@@ -60,7 +67,7 @@ type Lane struct {
 	waits []float64
 }
 
-// Wait is the time from a pod's arrival to its first start, load time included.
+// Wait is the time from a pod's arrival to its first binding.
 // A percentile is nil if it falls among pods that never started, or there are no pods.
 type Wait struct {
 	P50 *float64 `json:"p50"`
@@ -91,7 +98,8 @@ type GPUHours struct {
 	Warm float64 `json:"warm"`
 	// Stranded are free GPUs on nodes that have run out of CPU or memory.
 	Stranded float64 `json:"stranded"`
-	Idle     float64 `json:"idle"`
+	// Idle is the rest, with GPUs that are unhealthy or not advertised.
+	Idle float64 `json:"idle"`
 }
 
 // Unallocated is the share, from 0 to 1, that no pod held.

@@ -18,7 +18,7 @@ type Result struct {
 	Answer Candidate `json:"answer"`
 	// Candidates are all that were tried, by nodes and then buffer size.
 	Candidates []Candidate `json:"candidates"`
-	// Check is nil if no candidate met the targets.
+	// Check is nil if no candidate met the targets, or all demand was searched on.
 	Check *Check `json:"check,omitempty"`
 	// Advice says what would help where more GPUs would not.
 	Advice []string `json:"advice,omitempty"`
@@ -62,4 +62,7 @@ type Check struct {
 	Demand string  `json:"demand"`
 	Met    bool    `json:"met"`
 	Scores []Score `json:"scores"`
+	// Missed is the search's first answer, if that missed a target here. The answer
+	// was then raised to hold on this demand too, which makes it no independent check.
+	Missed *Candidate `json:"missed,omitempty"`
 }

@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/simulation"
+	"github.com/gpulane/gpulane/pkg/internal/simulation/input"
+	"github.com/gpulane/gpulane/pkg/internal/snapshot"
+)
+
+// replayInput is the flags that say what simulate and plan replay.
+type replayInput struct {
+	scenario, example, nodes, pods string
+	podOptions                     input.PodOptions
+	snapshots                      []string
+	until                          time.Duration
+}
+
+func newReplayInput(cmd *cobra.Command) *replayInput {
+	in, flags := &replayInput{}, cmd.Flags()
+	flags.StringVar(&in.nodes, "nodes", "", "Read the fleet from this CSV `FILE`")
+	flags.StringVar(&in.pods, "pods", "", "Read the demand from this CSV `FILE` or public trace")
+	flags.StringToStringVar(&in.podOptions.Where, "where", nil, "Keep only the rows of --pods with this `COLUMN=VALUE`")
+	flags.StringVar(&in.podOptions.Lane, "lane", "", "Put all of --pods in this `lane`")
+	flags.StringVar(&in.scenario, "scenario", "", "Generate fleet and demand from this YAML `FILE`")
+	flags.StringVar(&in.example, "example", "", "Use the built-in scenario of this `name`: "+strings.Join(exampleNames(), ", "))
+	flags.StringArrayVar(&in.snapshots, "snapshot", nil, "Start from the cluster in `FILE`, or - for standard input; later files override earlier ones")
+	flags.DurationVar(&in.until, "until", 0, "Stop after this much simulated `time`, such as 24h")
+	flags.Lookup("where").DefValue = ""
+	for _, flag := range []string{"scenario", "snapshot"} {
+		complete(cmd, flag, completeManifests)
+	}
+	for _, flag := range []string{"nodes", "pods"} {
+		complete(cmd, flag, cobra.FixedCompletions([]string{"csv"}, cobra.ShellCompDirectiveFilterFileExt))
+	}
+	complete(cmd, "example", cobra.FixedCompletions(exampleNames(), cobra.ShellCompDirectiveNoFileComp))
+	return in
+}
+
+func exampleNames() (names []string) {
+	for _, example := range input.Examples() {
+		names = append(names, example.Name)
+	}
+	return names
+}
+
+// isEmpty is true if the user named nothing to replay.
+func (in *replayInput) isEmpty() bool {
+	return in.scenario+in.example+in.nodes+in.pods == "" && len(in.snapshots) == 0
+}
+
+// read returns a setup that lacks only its profile and policy.
+func (in *replayInput) read(cmd *cobra.Command) (setup simulation.Setup, err error) {
+	switch {
+	case in.scenario != "" && in.example != "":
+		return setup, usageError(cmd, "give --scenario or --example, not both")
+	case in.pods == "" && (len(in.podOptions.Where) > 0 || in.podOptions.Lane != ""):
+		return setup, usageError(cmd, "--where and --lane apply to --pods, which is missing")
+	case in.until < 0 || in.until > input.MaxTime:
+		return setup, usageError(cmd, "--until is %v: give a time from 0 to ten years", in.until)
+	}
+	if setup.Workload, err = in.readWorkload(); err != nil {
+		return setup, err
+	}
+	if len(in.snapshots) > 0 {
+		if setup.Start, err = (&source{snapshots: in.snapshots}).load(cmd); err != nil {
+			return setup, err
+		}
+	}
+	switch w := setup.Workload; {
+	case len(w.Nodes) == 0 && (setup.Start == nil || len(setup.Start.Nodes) == 0):
+		return setup, usageError(cmd, "there are no nodes: give --nodes, --snapshot or a scenario that has some")
+	case len(w.Pods)+len(w.Backlogs) == 0 && in.pods == "":
+		return setup, usageError(cmd, "there is no demand: give --pods, or a scenario that has some")
+	}
+	return setup, nil
+}
+
+func (in *replayInput) readWorkload() (workload *input.Workload, err error) {
+	switch {
+	case in.isEmpty():
+		workload, err = input.ReadExample(input.DefaultExample)
+	case in.example != "":
+		workload, err = input.ReadExample(in.example)
+	case in.scenario != "":
+		workload, err = input.ReadScenario(in.scenario)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if in.pods != "" {
+		pods, err := input.ReadPods(in.pods, in.podOptions)
+		if err != nil {
+			return nil, err
+		}
+		if workload == nil {
+			workload = pods
+		} else if err := workload.Add(pods); err != nil {
+			return nil, err
+		}
+	}
+	if workload == nil {
+		workload = &input.Workload{}
+	}
+	if in.nodes != "" {
+		if workload.Nodes, err = input.ReadNodes(in.nodes); err != nil {
+			return nil, err
+		}
+	}
+	if in.until > 0 {
+		workload.Horizon = in.until
+	}
+	return workload, nil
+}
+
+// notes are what a reader should know about the input.
+func (in *replayInput) notes(workload *input.Workload) []string {
+	if !in.isEmpty() {
+		return workload.Notes
+	}
+	return append([]string{fmt.Sprintf("This is the built-in example %s. Give --pods and --nodes, or --scenario, to replay your own demand.", input.DefaultExample)}, workload.Notes...)
+}
+
+func readPolicy(cmd *cobra.Command, path string) (simulation.Policy, error) {
+	policy := simulation.Policy{Name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))}
+	file, err := snapshot.ReadManifest(path, cmd.InOrStdin())
+	if err != nil {
+		return policy, err
+	}
+	for _, object := range file.Objects {
+		switch object := object.(type) {
+		case *v1alpha1.Lane:
+			policy.Lanes = append(policy.Lanes, object)
+		case *v1alpha1.GPUPool:
+			policy.Pools = append(policy.Pools, object)
+		case *v1.Namespace:
+			policy.Namespaces = append(policy.Namespaces, object)
+		}
+	}
+	if len(policy.Lanes)+len(policy.Pools) == 0 {
+		return policy, errors.New(file.Name + ": no Lane or GPUPool" + onlyKinds(file.Skipped.Kinds()))
+	}
+	return policy, nil
+}

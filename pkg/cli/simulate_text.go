@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/gpulane/gpulane/pkg/internal/simulation"
+)
+
+func (r *simulationReport) render(s *screen) {
+	for _, result := range r.Items {
+		s.hang(0, 2, r.headline(result)...)
+	}
+	s.gap()
+	r.renderWaits(s)
+	s.gap()
+	r.renderUse(s)
+	s.gap()
+	r.renderReasons(s)
+	for _, result := range r.Items {
+		// The last table is the one that was asked for. By lane, it adds to the above only with prices.
+		table := result.Cost[len(result.Cost)-1]
+		if len(result.Cost) > 1 || len(r.Items) == 1 && table.Total.Cost != nil {
+			s.gap()
+			if len(r.Items) > 1 {
+				s.say(0, bold.of("%s", result.Name))
+			}
+			renderCost(s, table)
+		}
+	}
+	s.gap()
+	first := r.Items[0]
+	s.say(0, faint.of("Started with %s and %s. A wait runs from arrival to binding.", plural(first.Nodes, "node"), plural(first.GPUs, "GPU")))
+	for _, note := range r.Notes {
+		s.say(0, faint.of("%s", note))
+	}
+}
+
+// headline tells of the highest lane that had arrivals, and of the fleet.
+func (r *simulationReport) headline(result *simulation.Result) []span {
+	var facts []string
+	if i := slices.IndexFunc(result.Lanes, func(lane simulation.Lane) bool { return lane.Pods > 0 }); i >= 0 {
+		facts = append(facts, fmt.Sprintf("%s of %s pods started at once", percent(result.Lanes[i].AtOnce), result.Lanes[i].Name))
+	}
+	if result.GPUHours.Total > 0 {
+		facts = append(facts, percent(1-result.GPUHours.Unallocated())+" of GPU-hours were allocated")
+	}
+	facts = append(facts, plural(result.Evictions, "eviction")+" in "+lapse(result.Seconds))
+	return []span{bold.of("%s:", result.Name), plain("%s.", strings.Join(facts, "; "))}
+}
+
+// nameOf fills a column that only a comparison needs.
+func (r *simulationReport) nameOf(result *simulation.Result) span {
+	if len(r.Items) == 1 {
+		return span{}
+	}
+	return span{text: result.Name}
+}
+
+func (r *simulationReport) renderWaits(s *screen) {
+	var rows [][]span
+	for _, result := range r.Items {
+		for _, lane := range result.Lanes {
+			if lane.Pods == 0 {
+				continue
+			}
+			var loaded span
+			if lane.Loaded != nil {
+				loaded = waitCell(lane.Loaded.P95)
+			}
+			rows = append(rows, []span{
+				{text: lane.Name}, r.nameOf(result), plain("%d", lane.Pods), {text: percent(lane.AtOnce)},
+				waitCell(lane.Wait.P50), waitCell(lane.Wait.P95), waitCell(lane.Wait.P99), loaded, plain("%d", lane.Unplaced),
+			})
+		}
+	}
+	if len(rows) > 0 {
+		s.table([]string{"LANE", "RUN", "PODS", "AT ONCE", "WAIT P50", "P95", "P99", "P95 LOADED", "NEVER STARTED"}, groupedByFirst(rows))
+	}
+}
+
+func (r *simulationReport) renderUse(s *screen) {
+	var rows [][]span
+	for _, result := range r.Items {
+		var money, added, interrupted span
+		if bill := result.Cost[0].Total; bill.Cost != nil {
+			money.text = bill.DescribeCost()
+		}
+		if result.NodesAdded > 0 {
+			added = plain("%d", result.NodesAdded)
+		}
+		if result.Interruptions > 0 {
+			interrupted = plain("%d", result.Interruptions)
+		}
+		h := result.GPUHours
+		rows = append(rows, []span{
+			r.nameOf(result), hoursCell(h.Total), hoursCell(h.Allocated), hoursCell(h.Warm), hoursCell(h.Stranded), hoursCell(h.Idle),
+			hoursCell(result.LostGPUHours), plain("%d", result.Evictions), interrupted, added, money,
+		})
+	}
+	s.table([]string{"RUN", "GPU-HOURS", "ALLOCATED", "WARM", "STRANDED", "IDLE", "WORK LOST", "EVICTIONS", "ON FAILED NODES", "NODES ADDED", "COST"}, rows)
+}
+
+func (r *simulationReport) renderReasons(s *screen) {
+	var rows [][]span
+	for _, result := range r.Items {
+		for _, lane := range result.Lanes {
+			var total float64
+			for _, reason := range lane.Reasons {
+				total += reason.PodSeconds
+			}
+			var causes []string
+			for _, reason := range lane.Reasons {
+				causes = append(causes, fmt.Sprintf("%s %s", reason.Code, percent(reason.PodSeconds/total)))
+			}
+			if total > 0 {
+				rows = append(rows, []span{{text: lane.Name}, r.nameOf(result), {text: lapse(total)}, {text: strings.Join(causes, ", ")}})
+			}
+		}
+	}
+	if len(rows) > 0 {
+		s.table([]string{"LANE", "RUN", "WAITED IN ALL", "WHY"}, groupedByFirst(rows))
+	}
+}
+
+// groupedByFirst brings together the rows with the same first cell, and otherwise keeps their order.
+func groupedByFirst(rows [][]span) [][]span {
+	order := map[string]int{}
+	for _, row := range rows {
+		if _, seen := order[row[0].text]; !seen {
+			order[row[0].text] = len(order)
+		}
+	}
+	slices.SortStableFunc(rows, func(a, b []span) int { return order[a[0].text] - order[b[0].text] })
+	return rows
+}
+
+func waitCell(seconds *float64) span {
+	if seconds == nil {
+		return red.of("never")
+	}
+	return span{text: lapse(*seconds)}
+}
+
+func hoursCell(hours float64) span { return plain("%.1f", hours) }
+
+// percent rounds down, so that a share that misses a target never reads as meeting it.
+func percent(share float64) string {
+	const roundingError = 1e-9
+	return strings.TrimSuffix(fmt.Sprintf("%.1f", math.Floor(1000*share+roundingError)/10), ".0") + "%"
+}
+
+// lapse writes seconds in the unit that suits them.
+func lapse(seconds float64) string {
+	amount, unit := seconds, "s"
+	switch {
+	case seconds >= 3*24*3600:
+		amount, unit = seconds/(24*3600), "d"
+	case seconds >= 2*3600:
+		amount, unit = seconds/3600, "h"
+	case seconds >= 2*60:
+		amount, unit = seconds/60, "m"
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%.1f", amount), ".0") + unit
+}

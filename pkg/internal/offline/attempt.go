@@ -1,0 +1,56 @@
+package offline
+
+import (
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
+)
+
+// Refusal is an attempt of Run's that placed no pod.
+type Refusal struct {
+	// Pod is as the attempt left it, with its nomination and conditions.
+	Pod *v1.Pod
+	// Code is the first cause that the pod was told. The stock scheduler has only
+	// WaitingForVictims and Other.
+	Code diagnosis.Code
+	// Held is set if adding a node would not help.
+	Held bool
+}
+
+// noteReport is told each diagnosis that the engine makes of a failure.
+func (c *Cluster) noteReport(report *diagnosis.Report) { c.report = report }
+
+func (c *Cluster) tellRefusal(pod *v1.Pod) {
+	report := c.report
+	if c.report = nil; c.Refused == nil {
+		return
+	}
+	refusal := Refusal{Pod: c.Pod(pod.Namespace, pod.Name), Code: diagnosis.Other}
+	switch {
+	case report != nil:
+		refusal.Code, refusal.Held = report.Causes[0].Code, report.Held
+	case refusal.Pod.Status.NominatedNodeName != "":
+		refusal.Code = diagnosis.WaitingForVictims
+	}
+	c.Refused(refusal)
+}
+
+// breakTies lets a nanosecond pass for the stock scheduler, whose queue and
+// preemption leave the order of equal times to that of a map.
+func (c *Cluster) breakTies() {
+	if c.engine == nil {
+		c.Clock.Step(time.Nanosecond)
+	}
+}
+
+// enqueue adds a waiting pod. The stock scheduler orders pods by when they were
+// queued, so it takes each as of its creation, however late it is told.
+func (c *Cluster) enqueue(pod *v1.Pod) {
+	if c.engine == nil && !pod.CreationTimestamp.IsZero() {
+		defer c.Clock.SetTime(c.Clock.Now())
+		c.Clock.SetTime(pod.CreationTimestamp.Time)
+	}
+	c.scheduler.SchedulingQueue.Add(c.ctx, pod)
+}

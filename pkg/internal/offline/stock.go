@@ -1,0 +1,107 @@
+package offline
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/defaultpreemption"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
+)
+
+// repeatableName differs from upstream's, since a registry refuses to replace a plugin.
+const repeatableName = "RepeatablePreemption"
+
+// adaptStock edits upstream's default profile to preempt offline, and to pack if
+// it is given weights.
+func adaptStock(profile *config.KubeSchedulerProfile, pack []config.ResourceSpec) {
+	for i, plugin := range profile.Plugins.MultiPoint.Enabled {
+		if plugin.Name == names.DefaultPreemption {
+			profile.Plugins.MultiPoint.Enabled[i].Name = repeatableName
+		}
+	}
+	for i, plugin := range profile.PluginConfig {
+		switch args := plugin.Args.(type) {
+		case *config.DefaultPreemptionArgs:
+			profile.PluginConfig[i].Name = repeatableName
+		case *config.NodeResourcesFitArgs:
+			if len(pack) > 0 {
+				args.ScoringStrategy = &config.ScoringStrategy{Type: config.MostAllocated, Resources: pack}
+			}
+		}
+	}
+}
+
+// repeatablePreemption is upstream's DefaultPreemption with no goroutine, no API
+// call and a seed.
+type repeatablePreemption struct {
+	*defaultpreemption.DefaultPreemption
+	random *rand.PCG
+}
+
+func (c *Cluster) newPreemption(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	features := feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)
+	features.EnableAsyncPreemption = false
+	upstream, err := defaultpreemption.New(ctx, args, handle, features)
+	if err != nil {
+		return nil, err
+	}
+	plugin := &repeatablePreemption{upstream, rand.NewPCG(1, 1)}
+	upstream.Evaluator.Interface = plugin
+	upstream.Executor.PreemptPod = func(ctx context.Context, _ preemption.Candidate, _ preemption.ExecutorPreemptor, victim *v1.Pod, _ string) (bool, error) {
+		// By this condition the preemptor knows to wait, and not to preempt again.
+		marked := *victim
+		marked.Status.Conditions = []v1.PodCondition{{Type: v1.DisruptionTarget, Status: v1.ConditionTrue, Reason: v1.PodReasonPreemptionByScheduler}}
+		return false, c.evict(ctx, &marked, false)
+	}
+	return plugin, nil
+}
+
+func (p *repeatablePreemption) Name() string { return repeatableName }
+
+func (p *repeatablePreemption) PostFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+	return p.DefaultPreemption.PostFilter(ctx, state, pod, sortedStatuses{statuses})
+}
+
+func (p *repeatablePreemption) GetOffsetAndNumCandidates(nodes int32) (offset, candidates int32) {
+	_, candidates = p.DefaultPreemption.GetOffsetAndNumCandidates(nodes)
+	return int32(p.random.Uint64() % uint64(nodes)), candidates
+}
+
+// sortedStatuses lists nodes by name, where upstream's order is that of a map.
+type sortedStatuses struct{ fwk.NodeToStatusReader }
+
+func (s sortedStatuses) NodesForStatusCode(lister fwk.NodeInfoLister, code fwk.Code) ([]fwk.NodeInfo, error) {
+	nodes, err := s.NodeToStatusReader.NodesForStatusCode(lister, code)
+	return slices.SortedFunc(slices.Values(nodes), func(a, b fwk.NodeInfo) int { return strings.Compare(a.Node().Name, b.Node().Name) }), err
+}
+
+// nominations takes the stock scheduler's status updates in place of an API server.
+type nominations struct {
+	// Nothing offline binds through it.
+	fwk.APICacher
+	cluster *Cluster
+}
+
+func (n nominations) PatchPodStatus(pod *v1.Pod, _ []*v1.PodCondition, nomination *fwk.NominatingInfo) (<-chan error, error) {
+	old := n.cluster.Pod(pod.Namespace, pod.Name)
+	if old == nil || nomination.Mode() != fwk.ModeOverride || old.Status.NominatedNodeName == nomination.NominatedNodeName {
+		return nil, nil
+	}
+	updated := *old
+	updated.Status.NominatedNodeName = nomination.NominatedNodeName
+	err := n.cluster.SetPod(&updated)
+	if old.Status.NominatedNodeName != "" {
+		n.cluster.announce(old, nil, framework.EventAssignedPodDelete)
+	}
+	return nil, err
+}
