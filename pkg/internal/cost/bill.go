@@ -26,6 +26,8 @@ type Bill struct {
 	entries []entry
 	// assumed and uncounted are the nodes that tell too little of their GPUs.
 	assumed, uncounted []string
+	// invalid says what is wrong with pools that lack a price, which may be the price itself.
+	invalid []string
 }
 
 type entry struct {
@@ -145,7 +147,7 @@ func (b *Bill) notes() (notes []string) {
 	note("Pools without a price: %s. Set spec.pricePerGPUHour in a GPUPool.", slices.Sorted(maps.Keys(unpriced)))
 	note("Nodes that don't tell how large their shares are, so each counts as a whole device: %s.", b.assumed)
 	note("Nodes that don't tell how many GPUs they have, and are left out: %s.", b.uncounted)
-	return notes
+	return append(notes, b.invalid...)
 }
 
 // tally is an exact sum of entries.

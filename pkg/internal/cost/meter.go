@@ -1,6 +1,7 @@
 package cost
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -174,6 +175,11 @@ func (m *Meter) Bill(until time.Duration) *Bill {
 		}
 		if slices.ContainsFunc(hardware.Offers, func(b gpu.Backing) bool { return b.Assumed }) {
 			bill.assumed = append(bill.assumed, name)
+		}
+	}
+	for _, pool := range m.book.Policy().Pools() {
+		if pool.Invalid != nil && !pool.Price.Known {
+			bill.invalid = append(bill.invalid, fmt.Sprintf("Pool %s is invalid: %v.", pool.Name, pool.Invalid))
 		}
 	}
 	return bill

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/gpulane/gpulane/pkg/internal/cost"
 	"github.com/gpulane/gpulane/pkg/internal/simulation"
@@ -24,15 +25,8 @@ func compareRuns(runs []*simulation.Result) answer {
 	slices.SortStableFunc(ranked, func(a, b *simulation.Result) int {
 		return cmp.Or(cmp.Compare(atOnce(b, top), atOnce(a, top)), cmp.Compare(p95(a, top), p95(b, top)))
 	})
-	leader, share := ranked[0], percent(atOnce(ranked[0], top))
-	switch last := ranked[len(ranked)-1]; {
-	case len(runs) == 1:
-		a.Verdict = fmt.Sprintf("%s of %s pods start at once.", share, top)
-	case share == percent(atOnce(last, top)):
-		a.Verdict = fmt.Sprintf("In every run, %s of %s pods start at once.", share, top)
-	default:
-		a.Verdict = fmt.Sprintf("With %s, %s of %s pods start at once, against %s with %s.", leader.Name, share, top, percent(atOnce(ranked[1], top)), ranked[1].Name)
-	}
+	leader := ranked[0]
+	a.Verdict = verdictOf(ranked, top)
 	a.Details = []string{fmt.Sprintf("Over %s on %s in %s, %s leaves %s of GPU-hours unallocated, warm ones included, and evicts %s.",
 		duration(leader.Seconds), plural(leader.GPUs, "GPU"), plural(leader.Nodes, "node"), leader.Name,
 		percent(leader.GPUHours.Unallocated()), plural(leader.Evictions, "pod"))}
@@ -42,6 +36,23 @@ func compareRuns(runs []*simulation.Result) answer {
 		}
 	}
 	return a
+}
+
+// verdictOf sets the runs that share the lead against the next best.
+func verdictOf(ranked []*simulation.Result, lane string) string {
+	share := percent(atOnce(ranked[0], lane))
+	fact := fmt.Sprintf("%s of %s pods start at once", share, lane)
+	if len(ranked) == 1 {
+		return fact + "."
+	}
+	var leaders []string
+	for _, run := range ranked {
+		if theirs := percent(atOnce(run, lane)); theirs != share {
+			return fmt.Sprintf("With %s, %s, against %s with %s.", strings.Join(leaders, " and "), fact, theirs, run.Name)
+		}
+		leaders = append(leaders, run.Name)
+	}
+	return "In every run, " + fact + "."
 }
 
 func atOnce(run *simulation.Result, name string) float64 {

@@ -18,7 +18,7 @@ const (
 // percent never rounds to all or to none, which would be a promise.
 func percent(share float64) string {
 	switch value := 100 * share; {
-	case value > 99.9 && value < 100-1e-9:
+	case value >= 99.95 && value < 100-1e-9:
 		return ">99.9%"
 	case value > 0 && value < 0.05:
 		return "<0.1%"
