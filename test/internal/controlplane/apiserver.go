@@ -22,6 +22,11 @@ func runAPIServer(ctx context.Context, listener net.Listener, etcdURL string, cr
 		"--tls-cert-file="+creds.servingCertFile,
 		"--tls-private-key-file="+creds.servingKeyFile,
 		"--token-auth-file="+creds.tokenFile,
+		// With these the API server publishes the ConfigMap extension-apiserver-authentication, which schedulers read.
+		"--client-ca-file="+creds.clientCAFile,
+		"--requestheader-client-ca-file="+creds.clientCAFile,
+		"--requestheader-allowed-names=front-proxy",
+		"--requestheader-username-headers=X-Remote-User",
 		"--authorization-mode=RBAC",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file="+creds.signingKeyFile,

@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"crypto/ed25519"
 	"crypto/rand"
 	"errors"
 	"os"
@@ -18,6 +19,7 @@ type credentials struct {
 	servingKeyFile  string
 	signingKeyFile  string // signs service account tokens
 	tokenFile       string
+	clientCAFile    string
 
 	servingChain []byte // ends with its CA
 	adminToken   string
@@ -32,11 +34,16 @@ func newCredentials(dir string) (*credentials, error) {
 	if err != nil {
 		return nil, err
 	}
+	clientCA, err := newKeylessCA()
+	if err != nil {
+		return nil, err
+	}
 	c := &credentials{
 		servingCertFile: filepath.Join(dir, "apiserver.crt"),
 		servingKeyFile:  filepath.Join(dir, "apiserver.key"),
 		signingKeyFile:  filepath.Join(dir, "service-accounts.key"),
 		tokenFile:       filepath.Join(dir, "tokens.csv"),
+		clientCAFile:    filepath.Join(dir, "client-ca.crt"),
 		servingChain:    servingChain,
 		adminToken:      rand.Text(),
 	}
@@ -45,7 +52,21 @@ func newCredentials(dir string) (*credentials, error) {
 		os.WriteFile(c.servingKeyFile, servingKey, 0o600),
 		os.WriteFile(c.signingKeyFile, signingKey, 0o600),
 		os.WriteFile(c.tokenFile, []byte(c.adminToken+",admin,admin,system:masters\n"), 0o600),
+		os.WriteFile(c.clientCAFile, clientCA, 0o600),
 	)
+}
+
+// newKeylessCA returns a CA that vouches for nobody, since its key is thrown away: clients use tokens.
+func newKeylessCA() ([]byte, error) {
+	_, key, err := ed25519.GenerateKey(rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	ca, err := cert.NewSelfSignedCACert(cert.Config{CommonName: "gpulane-sandbox-clients"}, key)
+	if err != nil {
+		return nil, err
+	}
+	return cert.EncodeCertificates(ca)
 }
 
 // writeKubeconfig renames the file into place, because the parent process polls for it.

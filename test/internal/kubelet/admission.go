@@ -19,7 +19,7 @@ type refusal struct {
 
 // checkAnnotations refuses a malformed duration, which would otherwise be a pod that silently never ends.
 func checkAnnotations(pod *v1.Pod) *refusal {
-	for _, key := range []string{annotationRunFor, annotationStopAfter} {
+	for _, key := range []string{annotationRunFor, annotationStopAfter, annotationHangFor} {
 		value, present := pod.Annotations[key]
 		if _, valid := annotatedDuration(pod, key); present && !valid {
 			return &refusal{

@@ -13,6 +13,8 @@ const (
 	annotationRunFor = "sandbox.gpulane.dev/run-for"
 	// annotationStopAfter makes the pod exit this long after it is deleted, if its grace period is longer.
 	annotationStopAfter = "sandbox.gpulane.dev/stop-after"
+	// annotationHangFor keeps a deleted pod this long past its grace period, as a hung driver would.
+	annotationHangFor = "sandbox.gpulane.dev/hang-for"
 )
 
 // Exit codes as a container runtime reports them.
@@ -52,7 +54,11 @@ func (l *lifetime) end(pod *v1.Pod) (first exit, ends bool) {
 		consider(l.startedAt.Add(runFor), exitSuccess)
 	}
 	if !l.deletedAt.IsZero() {
-		consider(l.deletedAt.Add(gracePeriod(pod)), exitSIGKILL)
+		killedAt := l.deletedAt.Add(gracePeriod(pod))
+		if hangFor, ok := annotatedDuration(pod, annotationHangFor); ok {
+			killedAt = killedAt.Add(hangFor)
+		}
+		consider(killedAt, exitSIGKILL)
 		// Not a success, or a Job would count an evicted pod as a completion.
 		if stopAfter, ok := annotatedDuration(pod, annotationStopAfter); ok {
 			consider(l.deletedAt.Add(stopAfter), exitSIGTERM)

@@ -68,6 +68,7 @@ func TestDeletedPodLingers(t *testing.T) {
 		atLeast      time.Duration
 	}{
 		"for its grace period": {graceSeconds: 2, atLeast: 2 * time.Second},
+		"longer with hang-for": {graceSeconds: 1, annotations: "sandbox.gpulane.dev/hang-for: 1s", atLeast: 2 * time.Second},
 		"until stop-after":     {graceSeconds: 3600, annotations: "sandbox.gpulane.dev/stop-after: 1s", atLeast: time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
