@@ -21,7 +21,7 @@ build: bin/gpulane-scheduler bin/gpulane ## Build the binaries into bin/
 test: bin/gpulane-scheduler bin/gpulane bin/gpulane-controlplane ## Run every test, the integration tests included
 	go test -count=1 -vet=off -timeout 20m ./...
 
-demo: bin/gpulane-scheduler bin/gpulane bin/gpulane-controlplane bin/gpulane-demo ## Play an incident on a throw-away cluster
+demo: bin/gpulane-scheduler bin/gpulane bin/gpulane-controlplane bin/gpulane-stock-scheduler bin/gpulane-demo ## Play an incident on a throw-away cluster
 	@bin/gpulane-demo
 
 sandbox: bin/gpulane-scheduler bin/gpulane-controlplane bin/gpulane-sandbox ## Keep a throw-away cluster up for kubectl
@@ -52,7 +52,7 @@ bin/gpulane: FORCE
 	@ln -sf gpulane bin/kubectl-gpulane
 	@ln -sf gpulane bin/kubectl_complete-gpulane
 
-bin/gpulane-controlplane bin/gpulane-sandbox bin/gpulane-demo: FORCE
+bin/gpulane-controlplane bin/gpulane-sandbox bin/gpulane-stock-scheduler bin/gpulane-demo: FORCE
 	@hack/build.sh $@ ./test/cmd/$(@F:gpulane-%=%) "$(LDFLAGS)"
 
 $(TOOLS)/controller-gen:

@@ -11,7 +11,7 @@ import (
 func TestDemoPlaysToTheEnd(t *testing.T) {
 	const name = "gpulane-demo"
 	c := newCluster(t)
-	c.must(sandbox.Build(t.Context(), name))
+	c.must(sandbox.Build(t.Context(), name, sandbox.StockSchedulerBinary, sandbox.CLIBinary))
 	demo, err := sandbox.Binary(name)
 	c.must(err)
 
@@ -19,5 +19,5 @@ func TestDemoPlaysToTheEnd(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v:\n%s", err, output)
 	}
-	c.wantMention(string(output), "MI300X", "[GPUsBusy]", "[GPUsStranded]", "[SelectorMismatch]", "[ScaleUpMismatch]", "[WarmBufferProtected]", "make sandbox")
+	c.wantMention(string(output), "MI300X", "[GPUsBusy]", "[GPUsStranded]", "[SelectorMismatch]", "[ScaleUpMismatch]", "[WarmBufferProtected]", "gpulane explain", "STOCK", "make sandbox")
 }

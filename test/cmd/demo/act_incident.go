@@ -3,12 +3,17 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"os/exec"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gpulane/gpulane/test/internal/object"
+	"github.com/gpulane/gpulane/test/internal/sandbox"
 	"github.com/gpulane/gpulane/test/internal/stage"
 )
 
@@ -42,7 +47,31 @@ func playIncident(ctx context.Context, s *stage.Stage, p *page) error {
 	p.say("Each replica of the Deployment chat wants 1 GPU and 8 CPUs, on a node with accelerator=a100. " +
 		"Both stay Pending, and each pod's PodScheduled condition says why:")
 	p.quote(stage.Scheduled(pod).Message)
-	p.say("Four causes, and none of them needs a larger GPU budget.")
+	p.say("Four causes, and none of them needs a larger GPU budget. The CLI answers for the whole Deployment, " +
+		"names the pods in the way, and checks a fix:")
+	return showExplanation(ctx, s, p)
+}
+
+// showExplanation runs the CLI, which must find the cause on each of the three nodes.
+func showExplanation(ctx context.Context, s *stage.Stage, p *page) error {
+	const exitNotPlaced = 1
+	cli, err := sandbox.Binary(sandbox.CLIBinary)
+	if err != nil {
+		return err
+	}
+	args := []string{"explain", "deployment/chat"}
+	command := exec.CommandContext(ctx, cli, args...)
+	command.Env = append(os.Environ(), "KUBECONFIG="+s.Kubeconfig, fmt.Sprintf("COLUMNS=%d", pageWidth-len(margin)))
+	output, err := command.CombinedOutput()
+	if command.ProcessState.ExitCode() != exitNotPlaced {
+		return errors.Join(fmt.Errorf("gpulane explain did not exit with %d: %s", exitNotPlaced, output), err)
+	}
+	for _, code := range []string{"[GPUsBusy]", "[GPUsStranded]", "[SelectorMismatch]"} {
+		if !strings.Contains(string(output), code) {
+			return fmt.Errorf("gpulane explain left out %s: %s", code, output)
+		}
+	}
+	p.console("gpulane "+strings.Join(args, " "), string(output))
 	return nil
 }
 

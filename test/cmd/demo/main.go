@@ -20,11 +20,19 @@ type act struct {
 	play  func(context.Context, *stage.Stage, *page) error
 }
 
-var acts = []act{
-	{"Each pod finds the right GPU", playVendors},
-	{"GPUs are idle, yet inference waits", playIncident},
-	{"A flood of batch work stops at the warm buffer", playFlood},
-	{"Inference starts at once", playInference},
+func acts() []act {
+	var c contest
+	return []act{
+		{"Each pod finds the right GPU", playVendors},
+		{"GPUs are idle, yet inference waits", playIncident},
+		{"A flood of batch work stops at the warm buffer", playFlood},
+		{"Inference starts at once", playInference},
+		{"Batch borrows what inference doesn't use", c.playLending},
+		{"A burst within the buffer", c.playSmallBurst},
+		{"The buffer refills itself", c.playRefill},
+		{"A burst beyond the buffer", c.playLargeBurst},
+		{"Batch gets the GPUs back", c.playReturn},
+	}
 }
 
 func main() {
@@ -45,12 +53,15 @@ func run(ctx context.Context, p *page) error {
 		return err
 	}
 	defer s.Stop()
+	// Watches end before the cluster does, or they would complain.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	scheduler, err := s.StartScheduler(ctx, "")
 	if err != nil {
 		return err
 	}
 
-	for i, act := range acts {
+	for i, act := range acts() {
 		p.heading(fmt.Sprintf("Act %d. %s", i+1, act.title))
 		if err := errors.Join(act.play(ctx, s, p), stage.CheckLog(scheduler.Log()), p.err); err != nil {
 			return fmt.Errorf("act %d: %w", i+1, err)

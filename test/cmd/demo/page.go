@@ -51,6 +51,15 @@ func (p *page) table(rows [][]string) {
 	p.block(text.String())
 }
 
+// console shows a command, and its output as it was printed.
+func (p *page) console(command, output string) {
+	var text strings.Builder
+	for line := range strings.Lines("$ " + command + "\n" + output) {
+		text.WriteString(strings.TrimRight(margin+line, " \n") + "\n")
+	}
+	p.block(text.String())
+}
+
 var causeOrFix = regexp.MustCompile(` (\[[A-Z]\w+\] |Fix: )`)
 
 // quote shows a scheduler's message word for word, with each cause and each fix on a line of its own.

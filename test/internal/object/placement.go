@@ -11,6 +11,9 @@ func (b *PodBuilder) Select(key, value string) *PodBuilder {
 	return b
 }
 
+// Only selects one node.
+func (b *PodBuilder) Only(node string) *PodBuilder { return b.Select(v1.LabelHostname, node) }
+
 // Tolerate tolerates every taint with this key.
 func (b *PodBuilder) Tolerate(key string) *PodBuilder {
 	b.pod.Spec.Tolerations = append(b.pod.Spec.Tolerations, v1.Toleration{Key: key, Operator: v1.TolerationOpExists})

@@ -2,12 +2,15 @@ package object
 
 import (
 	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 )
@@ -104,6 +107,12 @@ func (b *PodBuilder) Priority(class string) *PodBuilder {
 	return b
 }
 
+// Grace sets the grace period, all of which the pod takes to stop.
+func (b *PodBuilder) Grace(period time.Duration) *PodBuilder {
+	b.pod.Spec.TerminationGracePeriodSeconds = new(int64(period / time.Second))
+	return b
+}
+
 // AlreadyOn makes this a pod that the default scheduler has put on a node.
 func (b *PodBuilder) AlreadyOn(node string) *PodBuilder {
 	b.pod.Spec.SchedulerName, b.pod.Spec.NodeName = v1.DefaultSchedulerName, node
@@ -135,6 +144,15 @@ func (b *PodBuilder) Deployment(replicas int32) Builder {
 			Selector: b.siblings(),
 			Template: v1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec},
 		},
+	}}
+}
+
+// Budget is a PodDisruptionBudget for the pod's app, under the pod's name.
+func (b *PodBuilder) Budget(minAvailable int32) Builder {
+	return finished{&policyv1.PodDisruptionBudget{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "policy/v1", Kind: "PodDisruptionBudget"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: b.pod.Namespace, Name: b.pod.Name},
+		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: b.siblings(), MinAvailable: new(intstr.FromInt32(minAvailable))},
 	}}
 }
 

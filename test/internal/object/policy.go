@@ -1,6 +1,8 @@
 package object
 
 import (
+	"time"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -22,6 +24,24 @@ func Lane(name string, rank int32) *LaneBuilder {
 // ForNamespaces admits only the namespaces with this label.
 func (b *LaneBuilder) ForNamespaces(key, value string) *LaneBuilder {
 	b.lane.Spec.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{key: value}}
+	return b
+}
+
+// Evictable lets the lane's pods be evicted.
+func (b *LaneBuilder) Evictable() *LaneBuilder {
+	b.lane.Spec.EvictionPolicy = v1alpha1.EvictionAllowed
+	return b
+}
+
+// MinRuntime shields the lane's pods from eviction for a while.
+func (b *LaneBuilder) MinRuntime(d time.Duration) *LaneBuilder {
+	b.lane.Spec.MinRuntime = &metav1.Duration{Duration: d}
+	return b
+}
+
+// Gather says after how long, and for how long, room is gathered for a waiting pod.
+func (b *LaneBuilder) Gather(after, timeout time.Duration) *LaneBuilder {
+	b.lane.Spec.GatherAfter, b.lane.Spec.GatherTimeout = &metav1.Duration{Duration: after}, &metav1.Duration{Duration: timeout}
 	return b
 }
 
@@ -58,6 +78,18 @@ func (b *PoolBuilder) Limit(lane string, gpus int32) *PoolBuilder {
 	return b
 }
 
+// Guarantee lists a lane, with a guarantee.
+func (b *PoolBuilder) Guarantee(lane string, gpus int32) *PoolBuilder {
+	b.pool.Spec.Lanes = append(b.pool.Spec.Lanes, v1alpha1.PoolLane{Name: lane, Guaranteed: gpus})
+	return b
+}
+
+// GuaranteeNamespace gives a namespace a guarantee, over all lanes.
+func (b *PoolBuilder) GuaranteeNamespace(namespace string, gpus int32) *PoolBuilder {
+	b.pool.Spec.Quotas = append(b.pool.Spec.Quotas, v1alpha1.Quota{Name: namespace, Namespace: namespace, Guaranteed: gpus})
+	return b
+}
+
 // Quota limits a namespace, over all lanes.
 func (b *PoolBuilder) Quota(namespace string, gpus int32) *PoolBuilder {
 	b.pool.Spec.Quotas = append(b.pool.Spec.Quotas, v1alpha1.Quota{Name: namespace, Namespace: namespace, Limit: &gpus})
@@ -74,6 +106,13 @@ func (b *PoolBuilder) Buffer(replicas int32, of *PodBuilder) *PoolBuilder {
 		Replicas: replicas,
 		Shape:    v1alpha1.Shape{GPUs: int32(gpus.Value()), CPU: resources.Requests.Cpu(), Memory: resources.Requests.Memory()},
 	})
+	return b
+}
+
+// EvictingBuffer is Buffer with refillPolicy Evict.
+func (b *PoolBuilder) EvictingBuffer(replicas int32, of *PodBuilder) *PoolBuilder {
+	buffers := b.Buffer(replicas, of).pool.Spec.WarmBuffers
+	buffers[len(buffers)-1].RefillPolicy = v1alpha1.RefillEvict
 	return b
 }
 

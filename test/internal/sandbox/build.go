@@ -12,8 +12,10 @@ import (
 
 // Names of the binaries that a sandbox runs, for Build and Binary.
 const (
-	ControlPlaneBinary = "gpulane-controlplane"
-	SchedulerBinary    = "gpulane-scheduler"
+	ControlPlaneBinary   = "gpulane-controlplane"
+	SchedulerBinary      = "gpulane-scheduler"
+	StockSchedulerBinary = "gpulane-stock-scheduler"
+	CLIBinary            = "gpulane"
 )
 
 // Root returns the repository's root: the nearest directory with a go.mod, from the working directory up.

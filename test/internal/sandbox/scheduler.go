@@ -25,20 +25,22 @@ const (
 
 // SchedulerOptions configure StartScheduler.
 type SchedulerOptions struct {
+	// Binary is the scheduler to run; SchedulerBinary if empty.
+	Binary string
 	// Kubeconfig is the identity to run as; the administrator's if empty.
 	Kubeconfig string
 	// Args are further flags. They come last, and so override the sandbox's own.
 	Args []string
 }
 
-// Scheduler is a running gpulane-scheduler.
+// Scheduler is a running scheduler.
 type Scheduler struct {
 	process *process
 	url     string
 	client  *http.Client
 }
 
-// StartScheduler runs bin/gpulane-scheduler (see Build) and waits for its
+// StartScheduler runs a scheduler from bin/ (see Build) and waits for its
 // /readyz, which a replica passes whether or not it holds the lease.
 func (c *Cluster) StartScheduler(ctx context.Context, opts SchedulerOptions) (*Scheduler, error) {
 	for attempt := 1; ; attempt++ {
@@ -94,7 +96,7 @@ func (c *Cluster) launchScheduler(opts SchedulerOptions) (*Scheduler, error) {
 		"--tls-cert-file=" + certFile,
 		"--tls-private-key-file=" + keyFile,
 	}, opts.Args...)
-	p, err := c.run(SchedulerBinary, dir, args...)
+	p, err := c.run(cmp.Or(opts.Binary, SchedulerBinary), dir, args...)
 	if err != nil {
 		return nil, err
 	}

@@ -23,9 +23,12 @@ func SplitRef(ref string) (namespace, name string) {
 }
 
 // Scheduled returns a pod's PodScheduled condition, which is blank before the first attempt.
-func Scheduled(pod *v1.Pod) v1.PodCondition {
+func Scheduled(pod *v1.Pod) v1.PodCondition { return Condition(pod, v1.PodScheduled) }
+
+// Condition returns one of a pod's conditions, which is blank if the pod lacks it.
+func Condition(pod *v1.Pod, kind v1.PodConditionType) v1.PodCondition {
 	for _, condition := range pod.Status.Conditions {
-		if condition.Type == v1.PodScheduled {
+		if condition.Type == kind {
 			return condition
 		}
 	}
