@@ -14,6 +14,11 @@ func fitArgs(args string) string {
 	return "profiles: [{pluginConfig: [{name: GPUFit, args: " + args + "}]}]\n"
 }
 
+// reclaimArgs is fitArgs for the plugin Reclaim.
+func reclaimArgs(args string) string {
+	return "profiles: [{pluginConfig: [{name: Reclaim, args: " + args + "}]}]\n"
+}
+
 func TestBadConfigurationStopsStartUp(t *testing.T) {
 	for _, tc := range []struct {
 		name, config string
@@ -22,6 +27,7 @@ func TestBadConfigurationStopsStartUp(t *testing.T) {
 		{"unknown argument", fitArgs("{hideNodeDetail: true}"), []string{"GPUFit", `unknown field "hideNodeDetail"`, `did you mean "hideNodeDetails"?`}},
 		{"argument of the wrong type", fitArgs("{hideNodeDetails: please}"), []string{"GPUFit", "hideNodeDetails", "bool"}},
 		{"invalid argument", fitArgs("{models: [{name: Z9, vendor: nvidia, computeCapability: high}]}"), []string{"GPUFit", "models[0]", "computeCapability"}},
+		{"misspelt dry run", reclaimArgs("{dryrun: true}"), []string{"Reclaim", `did you mean "dryRun"?`}},
 		{"misspelt plugin", "profiles: [{pluginConfig: [{name: GPUFitt, args: {}}]}]", []string{"pluginConfig[0]", `did you mean "GPUFit"?`}},
 		{"stock preemption", "profiles: [{plugins: {multiPoint: {enabled: [{name: DefaultPreemption}]}}}]", []string{"DefaultPreemption must be disabled"}},
 	} {

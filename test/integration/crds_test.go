@@ -71,8 +71,13 @@ func TestCRDsRefuseWhatTheyCanTellIsWrong(t *testing.T) {
 	buffer := func(shape string) string {
 		return pool("{lanes: [{name: batch}], warmBuffers: [{name: b, lane: batch, replicas: 1, shape: " + shape + "}]}")
 	}
+	lane := func(spec string) string {
+		return "apiVersion: gpulane.dev/v1alpha1\nkind: Lane\nmetadata: {name: lane}\nspec: " + spec
+	}
 	c := newCluster(t)
 	c.apply(buffer("{gpus: 1, cpu: 500m, memory: 1Gi}"))
+	c.apply(pool("{lanes: [{name: batch, guaranteed: 2, limit: 2}], quotas: [{name: q, namespace: a, guaranteed: 1}]}"))
+	c.apply(lane("{evictionPolicy: Allowed, minRuntime: 1h30m, gatherAfter: 1.5s, gatherTimeout: '0'}"))
 
 	for _, tc := range []struct{ name, manifest, want string }{
 		{"buffer for a lane that is not admitted", pool("{lanes: [{name: batch}], warmBuffers: [{name: b, lane: interactive, replicas: 1, shape: {gpus: 1}}]}"),
@@ -84,6 +89,14 @@ func TestCRDsRefuseWhatTheyCanTellIsWrong(t *testing.T) {
 		{"negative memory", buffer("{gpus: 1, memory: -1Gi}"), "must not be negative"},
 		{"slot without GPUs", buffer("{gpus: 0}"), "spec.warmBuffers[0].shape.gpus"},
 		{"negative limit", pool("{lanes: [{name: batch, limit: -1}]}"), "spec.lanes[0].limit"},
+		{"negative guarantee", pool("{lanes: [{name: batch, guaranteed: -1}]}"), "spec.lanes[0].guaranteed"},
+		{"lane's guarantee over its limit", pool("{lanes: [{name: batch, guaranteed: 3, limit: 2}]}"), "guaranteed must not be more than limit"},
+		{"quota's guarantee over its limit", pool("{quotas: [{name: q, namespace: a, guaranteed: 1, limit: 0}]}"), "guaranteed must not be more than limit"},
+		{"unknown refill policy", pool("{warmBuffers: [{name: b, lane: batch, replicas: 1, shape: {gpus: 1}, refillPolicy: evict}]}"), `supported values: "Wait", "Evict"`},
+		{"unknown eviction policy", lane("{evictionPolicy: Always}"), `supported values: "Never", "Allowed"`},
+		{"duration in days", lane("{minRuntime: 1d}"), "must be a duration"},
+		{"negative duration", lane("{gatherAfter: -5m}"), "must be a duration"},
+		{"duration without a unit", lane("{gatherTimeout: '30'}"), "must be a duration"},
 		{"lane listed twice", pool("{lanes: [{name: batch}, {name: batch}]}"), "duplicate entries"},
 		{"malformed namespace", pool("{quotas: [{name: q, namespace: 'team-*'}]}"), "spec.quotas[0].namespace"},
 		{"lane name too long for a label", "apiVersion: gpulane.dev/v1alpha1\nkind: Lane\nmetadata: {name: " + strings.Repeat("a", 64) + "}", "at most 63 characters"},

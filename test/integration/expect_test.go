@@ -75,9 +75,14 @@ func (c *cluster) wantPool(name string, checks ...func(v1alpha1.GPUPoolStatus) e
 }
 
 // wantEvent waits for an event about a pod, and returns its message.
-func (c *cluster) wantEvent(ref, reason string) (message string) {
+func (c *cluster) wantEvent(ref, reason string) string {
 	c.t.Helper()
-	pod := c.wantPod(ref, exists)
+	return c.wantEventAbout(c.wantPod(ref, exists), reason)
+}
+
+// wantEventAbout is wantEvent for a pod that may have gone.
+func (c *cluster) wantEventAbout(pod *v1.Pod, reason string) (message string) {
+	c.t.Helper()
 	c.eventually(func(ctx context.Context) error {
 		events, err := c.Client.CoreV1().Events(pod.Namespace).List(ctx, metav1.ListOptions{
 			FieldSelector: fmt.Sprintf("involvedObject.uid=%s,reason=%s", pod.UID, reason),
@@ -86,7 +91,7 @@ func (c *cluster) wantEvent(ref, reason string) (message string) {
 			return err
 		}
 		if len(events.Items) == 0 {
-			return fmt.Errorf("pod %s has no %s event", ref, reason)
+			return fmt.Errorf("pod %s has no %s event", refOf(pod), reason)
 		}
 		message = events.Items[len(events.Items)-1].Message
 		return nil

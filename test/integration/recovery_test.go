@@ -1,9 +1,6 @@
 package integration
 
 import (
-	"context"
-	"fmt"
-	"strings"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -14,40 +11,6 @@ import (
 	"github.com/gpulane/gpulane/test/internal/object"
 	"github.com/gpulane/gpulane/test/internal/stage"
 )
-
-const refusal = "bindings are closed"
-
-// refuseBindings has the API server deny the bindings of pods whose names start with "refused".
-func (c *cluster) refuseBindings() (lift func()) {
-	c.t.Helper()
-	c.apply(`
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata: {name: refuse-bindings}
-spec:
-  matchConstraints:
-    resourceRules:
-    - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding]}
-  validations:
-  - {expression: "!object.metadata.name.startsWith('refused')", message: ` + refusal + `}
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: refuse-bindings}
-spec: {policyName: refuse-bindings, validationActions: [Deny]}
-`)
-	probe := &v1.Binding{ObjectMeta: metav1.ObjectMeta{Name: "refused-probe"}, Target: v1.ObjectReference{Name: "nowhere"}}
-	c.eventually(func(ctx context.Context) error {
-		err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).Bind(ctx, probe, metav1.CreateOptions{})
-		if err != nil && strings.Contains(err.Error(), refusal) {
-			return nil
-		}
-		return fmt.Errorf("the admission policy is not in force: %w", err)
-	})
-	return func() {
-		c.must(c.Client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Delete(c.t.Context(), "refuse-bindings", metav1.DeleteOptions{}))
-	}
-}
 
 func TestFailedBindingLeaksNothing(t *testing.T) {
 	c := newCluster(t)

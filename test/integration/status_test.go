@@ -30,15 +30,20 @@ func TestPoolStatusHasTrueFigures(t *testing.T) {
 
 	want := v1alpha1.GPUPoolStatus{
 		ObservedGeneration: 1, Nodes: 2, Capacity: 8, Used: 5, WarmSlotsWanted: 4, WarmSlotsReady: 3, WaitingPods: 3,
-		Lanes:       []v1alpha1.LaneUse{{Name: "batch", Used: 3, WaitingPods: 3}, {Name: "interactive", Used: 2}},
+		Lanes:       []v1alpha1.LaneUse{{Name: "batch", Used: 3, Borrowed: 3, WaitingPods: 3}, {Name: "interactive", Used: 2, Borrowed: 2}},
 		WarmBuffers: []v1alpha1.WarmBufferStatus{{Name: "chat", Wanted: 4, Ready: 3}},
 	}
-	c.wantPool("a100", func(got v1alpha1.GPUPoolStatus) error {
+	c.wantPool("a100", statusIs(want))
+}
+
+// statusIs is a check for wantPool that compares all but the conditions.
+func statusIs(want v1alpha1.GPUPoolStatus) func(v1alpha1.GPUPoolStatus) error {
+	return func(got v1alpha1.GPUPoolStatus) error {
 		if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(got, "Conditions")); diff != "" {
 			return fmt.Errorf("status (-want +got):\n%s", diff)
 		}
 		return nil
-	})
+	}
 }
 
 func TestPoolConditionsSayWhatIsWrong(t *testing.T) {
@@ -50,6 +55,7 @@ func TestPoolConditionsSayWhatIsWrong(t *testing.T) {
 		object.Pool("outranked", "H100"),
 		object.Pool("empty", "H10O"),
 		object.Pool("invalid", "A10").Admit("bacth"),
+		object.Node("mi300x").GPUs(object.MI300X, 8), object.Pool("overpromised", "MI300X").Guarantee("batch", 5).Guarantee("interactive", 4),
 		object.Pool("uncounted", "A100"),
 		object.Pool("unservable", "T4").Buffer(1, object.Pod("wide").Lane("interactive").GPUs(2)),
 	)
@@ -70,6 +76,7 @@ func TestPoolConditionsSayWhatIsWrong(t *testing.T) {
 		{"empty", v1alpha1.PoolNodesOwned, `did you mean "H100"?`},
 		{"invalid", v1alpha1.PoolValid, `spec.lanes[0].name: there is no lane "bacth" (did you mean "batch"?)`},
 		{"uncounted", v1alpha1.PoolResourcesCounted, "nvidia.com/mig-1g.10gb"},
+		{"overpromised", v1alpha1.PoolGuaranteesFit, "9"},
 		{"unservable", v1alpha1.PoolBuffersServable, `buffer "wide"`},
 	} {
 		c.run(tc.pool, func(c *cluster) {

@@ -1,0 +1,230 @@
+package integration
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/test/internal/object"
+	"github.com/gpulane/gpulane/test/internal/stage"
+)
+
+// halfWayThroughReclaim sets a scene on gpu-0, of three GPUs. The pod chat waits
+// for two: one that is free, and that of the victim train-1. train-2 runs on,
+// and backlog would like the free one.
+func halfWayThroughReclaim(t *testing.T) *sharedCluster {
+	c := newSharedCluster(t)
+	c.start(object.Node("gpu-0").GPUs(object.A100, 3), object.Pool("a100"))
+	c.occupy(trainer(1), trainer(2))
+	c.put(chatPod().GPUs(2))
+	c.wantRoomKept("chat", "gpu-0")
+	c.put(backlogPod())
+	c.wantWaiting("backlog")
+	c.wantEvicted("train-1")
+	return c
+}
+
+func TestFaultBudgetRefusesAnEviction(t *testing.T) {
+	c := newSharedCluster(t)
+	c.start(object.Node("gpu-0").GPUs(object.A100, 2), object.Pod("train").Budget(1))
+	c.occupy(trainer(1), trainer(2))
+	c.eventually(func(ctx context.Context) error {
+		budget, err := c.Client.PolicyV1().PodDisruptionBudgets(metav1.NamespaceDefault).Get(ctx, "train", metav1.GetOptions{})
+		if err == nil && budget.Status.DisruptionsAllowed != 1 {
+			return fmt.Errorf("the budget allows %d disruptions, want 1", budget.Status.DisruptionsAllowed)
+		}
+		return err
+	})
+
+	// The one eviction that is allowed would not help this pod.
+	c.put(object.Pod("large").Lane("interactive").GPUs(2))
+	c.wantWaiting("large", "PodDisruptionBudget")
+	c.wantNominated("large", "")
+	c.wantEvicted()
+
+	c.put(chatPod().Times(2))
+	c.wantApp("chat", 0, 2)
+	c.wantEvicted("train-1")
+	c.remove("train-1")
+	c.wantApp("chat", 1, 1)
+	c.settle()
+	c.wantEvicted("train-1")
+}
+
+func TestFaultEvictionFails(t *testing.T) {
+	c := newSharedCluster(t)
+	c.refuseEvictions()
+	c.put(a100Nodes(2, 2)...)
+	c.start()
+	c.occupy(trainer(1).Only("gpu-0"), trainer(2).Named("refused").Only("gpu-0"), trainer(3).GPUs(2).Grace(time.Second))
+
+	// train-1 doesn't go for nothing, and the next best victim is found.
+	c.put(chatPod().GPUs(2))
+	c.wantOn("chat", "gpu-1")
+	c.wantMention(c.scheduler.Log(), refusal)
+	c.wantEvicted("train-3")
+
+	// With no other victim, no room is kept.
+	c.finish("train-1")
+	c.put(chatPod().Named("second").GPUs(2))
+	c.wantWaiting("second", "an eviction was refused")
+	c.wantNominated("second", "")
+	c.put(backlogPod())
+	c.wantOn("backlog", "gpu-0")
+	c.wantEvicted("train-3")
+}
+
+func TestFaultVictimIsStuckTerminating(t *testing.T) {
+	c := newSharedCluster(t)
+	c.startWithConfig(reclaimArgs("{stuckAfter: 1s}"), object.Node("gpu-0").GPUs(object.A100, 2), object.Node("gpu-1").GPUs(object.A100, 1))
+	hung := trainer(1).Grace(time.Second).Annotate("sandbox.gpulane.dev/hang-for", "1h")
+	c.occupy(hung.Only("gpu-0"), trainer(2).Only("gpu-0"), trainer(3).Grace(time.Second))
+
+	c.put(backlogPod(), chatPod())
+	c.wantOn("chat", "gpu-1")
+	c.wantEvicted("train-1", "train-3")
+
+	c.put(chatPod().Named("second"))
+	c.wantWaiting("second", "stuck terminating")
+	c.remove("train-1")
+	c.wantOn("second", "gpu-0")
+	c.wantEvicted("train-1", "train-3")
+}
+
+func TestFaultPreemptorIsDeletedHalfWay(t *testing.T) {
+	c := halfWayThroughReclaim(t)
+	c.remove("chat")
+	c.wantOn("backlog", "gpu-0")
+	c.remove("train-1")
+	c.occupy(backlogPod().Named("next"))
+	c.wantEvicted("train-1")
+}
+
+func TestFaultNodeDisappears(t *testing.T) {
+	c := newSharedCluster(t)
+	c.start(object.Node("gpu-0").GPUs(object.A100, 1), object.Node("gpu-1").GPUs(object.A100, 2))
+	c.occupy(trainer(1).Only("gpu-0"), trainer(2), trainer(3))
+	c.put(backlogPod(), chatPod())
+	c.wantRoomKept("chat", "gpu-0")
+
+	c.deleteObject(v1.SchemeGroupVersion.WithResource("nodes"), "gpu-0")
+	c.wantRoomKept("chat", "gpu-1")
+	c.remove("train-2")
+	c.wantOn("chat", "gpu-1")
+	c.wantEvicted("train-1", "train-2")
+}
+
+func TestFaultPolicyStopsAllowingEviction(t *testing.T) {
+	c := halfWayThroughReclaim(t)
+	c.put(object.Lane("batch", 0))
+	c.settleLanes()
+	c.put(chatPod().Named("rival").Priority(priority(highestPriority)))
+	c.wantWaiting("rival")
+
+	c.remove("train-1")
+	c.wantOn("chat", "gpu-0")
+	c.wantEvicted("train-1")
+}
+
+func TestFaultPolicyShutsThePreemptorOut(t *testing.T) {
+	c := halfWayThroughReclaim(t)
+	c.put(object.Pool("a100").Limit("interactive", 1).Admit("batch"))
+	c.wantHeld("chat", "[LaneLimitReached]")
+	c.wantNominated("chat", "")
+	c.wantOn("backlog", "gpu-0")
+	c.wantEvicted("train-1")
+}
+
+func TestFaultPolicyIsDeleted(t *testing.T) {
+	c := halfWayThroughReclaim(t)
+	c.deleteObject(v1alpha1.GPUPoolResource, "a100")
+	c.deleteObject(v1alpha1.LaneResource, "batch")
+	c.settleLanes()
+	c.put(chatPod().Named("rival").Priority(priority(highestPriority)))
+	c.wantWaiting("rival")
+
+	c.remove("train-1")
+	c.wantOn("chat", "gpu-0")
+	c.wantEvicted("train-1")
+}
+
+func TestFaultCrashDuringReclaim(t *testing.T) {
+	c := halfWayThroughReclaim(t)
+	c.crash()
+	// The new scheduler tries this pod before chat.
+	c.start(chatPod().Named("rival").Priority(patientClass))
+	c.wantWaiting("rival")
+	c.settle()
+	c.wantRoomKept("chat", "gpu-0")
+
+	c.remove("train-1")
+	c.wantOn("chat", "gpu-0")
+	c.wantEvicted("train-1")
+}
+
+func TestFaultCrashDuringRefill(t *testing.T) {
+	c := newSharedCluster(t)
+	c.start(object.Node("gpu-0").GPUs(object.A100, 3), object.Pool("a100").EvictingBuffer(1, chatPod()))
+	c.occupy(trainer(1), trainer(2), chatPod())
+	c.wantEvicted("train-1")
+	c.crash()
+	// Only the new leader can write the status of this edit.
+	c.start(backlogPod(), object.Pool("a100", "A100").EvictingBuffer(1, chatPod()))
+	c.wantPool("a100", stage.Figures(3, 0))
+
+	c.remove("train-1")
+	c.wantWaiting("backlog", "[WarmBufferProtected]")
+	c.wantPool("a100", stage.Figures(2, 1))
+	c.wantEvicted("train-1")
+}
+
+func TestFaultInvalidPolicyNeverEvicts(t *testing.T) {
+	pool := func() *object.PoolBuilder {
+		return object.Pool("a100").Guarantee("interactive", 2).Admit("batch").EvictingBuffer(1, chatPod())
+	}
+	batch, interactive := object.Lane("batch", 0).Evictable(), object.Lane("interactive", 100)
+	for name, invalid := range map[string]struct{ lane, pool object.Builder }{
+		"pool":             {batch, pool().Admit("bacth")},
+		"victim's lane":    {object.Lane("batch", 0).Evictable().ForNamespaces("not a key", "x"), pool()},
+		"preemptor's lane": {object.Lane("interactive", 100).ForNamespaces("not a key", "x"), pool()},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newSharedCluster(t)
+			c.start(object.Node("gpu-0").GPUs(object.A100, 3))
+			c.occupy(trainer(1).Grace(time.Second), trainer(2).Grace(time.Second), trainer(3))
+			c.put(invalid.lane)
+			c.settleLanes()
+			c.put(invalid.pool)
+			c.wantPool("a100")
+			c.put(chatPod())
+			c.wantApp("chat", 0, 1)
+			c.wantEvicted()
+
+			c.put(batch, interactive, pool())
+			c.wantOn("chat", "gpu-0")
+			c.wantPool("a100", stage.Figures(2, 1))
+			c.wantEvicted("train-1", "train-2")
+		})
+	}
+}
+
+func TestFaultLoweredLimitEvictsNothing(t *testing.T) {
+	c := newSharedCluster(t)
+	c.start(object.Node("gpu-0").GPUs(object.A100, 4), object.Pool("a100").Limit("batch", 3))
+	c.occupy(trainer(1), trainer(2), trainer(3))
+	c.put(object.Pool("a100").Limit("batch", 1))
+	c.wantPool("a100", stage.Figures(3, 0))
+
+	c.put(backlogPod().Priority(priority(highestPriority)))
+	c.wantHeld("backlog", "[LaneLimitReached]", "a limit was lowered")
+	c.wantEvicted()
+
+	c.put(object.Pool("a100").Limit("batch", 4))
+	c.wantOn("backlog", "gpu-0")
+	c.wantEvicted()
+}
