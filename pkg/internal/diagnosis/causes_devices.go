@@ -194,9 +194,13 @@ func (e *examiner) tooLarge(r *route) Cause {
 	if e.Demand.Memory > allocatable.Memory {
 		wants, has = append(wants, bytes(e.Demand.Memory).String()+" memory"), append(has, bytes(allocatable.Memory).String()+" memory")
 	}
+	largest := "the largest that would suit"
+	if !e.HideNodeDetails {
+		largest += ", " + r.node.Name + ","
+	}
 	return Cause{
 		Code:    RequestExceedsNode,
-		Facts:   fmt.Sprintf("the pod wants %s on one node, and the largest that would suit, %s, has %s in all", list(wants, "and"), e.some(r.node), list(has, "and")),
+		Facts:   fmt.Sprintf("the pod wants %s on one node, and %s has %s in all", list(wants, "and"), largest, list(has, "and")),
 		Fix:     fmt.Sprintf("split the work into pods of at most %s, or add a larger node", list(has, "and")),
 		subject: strings.Join(wants, ","),
 	}

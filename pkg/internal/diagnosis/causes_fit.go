@@ -34,15 +34,18 @@ func (e *examiner) deviceMismatches(where string, device gpu.Device, mismatch gp
 		if memory := device.DescribeMemory(); memory != "" {
 			has += " (" + memory + ")"
 		}
+		hint, otherwise := e.modelHint(wanted), "add nodes with "+list(wanted, "or")
+		if hint != "" {
+			otherwise = "correct the name"
+		}
 		add(ModelMismatch,
-			fmt.Sprintf("has %s; the pod wants %s%s", has, list(wanted, "or"), e.modelHint(wanted)),
-			fmt.Sprintf("add %s to the annotation %s, or add nodes with %s", model, v1alpha1.AnnotationModels, list(wanted, "or")),
+			fmt.Sprintf("has %s; the pod wants %s%s", has, list(wanted, "or"), hint),
+			fmt.Sprintf("add %s to the annotation %s, or %s", model, v1alpha1.AnnotationModels, otherwise),
 			annotate(v1alpha1.AnnotationModels, strings.Join(wanted, ",")+","+model))
 	}
 	if mismatch&gpu.MemoryTooSmall != 0 {
 		fix, edit := "add nodes with larger GPUs, or lower the annotation "+v1alpha1.AnnotationMinGPUMemory, (func(*v1.Pod))(nil)
-		if device.MemoryMiB > 0 {
-			enough := fmt.Sprintf("%dMi", device.MemoryMiB)
+		if enough := memoryMetBy(device); enough != "" {
 			fix, edit = fix+" to "+enough, annotate(v1alpha1.AnnotationMinGPUMemory, enough)
 		}
 		add(GPUMemoryTooSmall, fmt.Sprintf("has %s with %s for each unit; the pod wants %s", model, device.DescribeMemory(), e.Needs.MinMemory), fix, edit)
@@ -70,7 +73,7 @@ func (e *examiner) deviceMismatches(where string, device gpu.Device, mismatch gp
 	if mismatch&gpu.AnyUnknown != 0 {
 		properties, annotations := unknownProperties(mismatch)
 		add(PropertyUnknown,
-			fmt.Sprintf("has no readable label that tells its GPUs' %s, as %s requires", list(properties, "or"), list(annotations, "and")),
+			fmt.Sprintf("has no readable label that tells its GPUs' %s, to check against %s", list(properties, "or"), list(annotations, "and")),
 			"run the vendor's node labeller there, or remove "+list(annotations, "and"),
 			func(pod *v1.Pod) {
 				for _, key := range annotations {
@@ -79,6 +82,18 @@ func (e *examiner) deviceMismatches(where string, device gpu.Device, mismatch gp
 			})
 	}
 	return causes
+}
+
+// memoryMetBy returns the largest min-gpu-memory that a device is sure to meet, if any.
+func memoryMetBy(device gpu.Device) string {
+	if device.MemoryMiB > 0 {
+		return fmt.Sprintf("%dMi", device.MemoryMiB)
+	}
+	// Only the size as sold is known, as "16 GB" or "40 to 80 GB".
+	if least, _, known := strings.Cut(device.DescribeMemory(), " "); known {
+		return least + "GB"
+	}
+	return ""
 }
 
 func unknownProperties(mismatch gpu.Mismatch) (properties, annotations []string) {

@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,19 +20,26 @@ var (
 		"karpenter.sh/", "ToBeDeletedByClusterAutoscaler", "startup-taint.", "status-taint.", "ignore-taint.",
 		"aws-node-termination-handler/", "cloud.google.com/impending-node-termination", "readiness.k8s.io/",
 	}
-	// So do taints with a word that starts like this.
-	serviceTaintWords = []string{
-		"unhealthy", "fault", "fail", "error", "xid", "broken", "degraded", "repair", "quarantin", "notready", "unready",
-		"upgrad", "drain", "maintenance", "reboot", "shutdown", "terminating", "decommission", "cordon",
+	// So do taints with a word that starts like this,
+	serviceTaintWords = []string{"fault", "fail", "error", "xid", "unready", "drain", "cordon", "evict", "retir"}
+	// and those with one of these anywhere, however its words are joined.
+	serviceTaintStems = []string{
+		"unhealthy", "broken", "degraded", "repair", "remediat", "quarantin", "notready", "outofservice", "unschedulable",
+		"upgrad", "maintenance", "reboot", "shutdown", "terminating", "decommission",
 	}
+	wordBoundary = regexp.MustCompile(`([A-Z][a-z])`)
 )
 
 func marksOutOfService(taint v1.Taint) bool {
-	if slices.ContainsFunc(serviceTaintPrefixes, func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) }) ||
-		strings.HasSuffix(taint.Key, "not-ready") {
+	if slices.ContainsFunc(serviceTaintPrefixes, func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) }) {
 		return true
 	}
-	return slices.ContainsFunc(words(taint.Key+" "+taint.Value), func(word string) bool {
+	parts := words(wordBoundary.ReplaceAllString(taint.Key+" "+taint.Value, " $1"))
+	joined := strings.Join(parts, "")
+	if slices.ContainsFunc(serviceTaintStems, func(stem string) bool { return strings.Contains(joined, stem) }) {
+		return true
+	}
+	return slices.ContainsFunc(parts, func(word string) bool {
 		return slices.ContainsFunc(serviceTaintWords, func(start string) bool { return strings.HasPrefix(word, start) })
 	})
 }
@@ -56,14 +64,14 @@ func (e *examiner) taintObstacles(node *v1.Node) (obstacles ledger.Obstacles) {
 
 func (e *examiner) placementCauses(r *route) (causes []Cause) {
 	if r.hindrance.has(ledger.NotSelected) {
-		causes = append(causes, e.selectorCause(e.where(r), r.selector))
+		causes = append(causes, e.selectorCause(e.where(r), "node", r.selector))
 	}
 	taints := e.Placement.Untolerated(r.node.Object)
 	if r.hindrance.has(ledger.Tainted) {
 		causes = append(causes, e.taintCause(e.where(r), slices.DeleteFunc(slices.Clone(taints), marksOutOfService)))
 	}
 	if r.hindrance.has(outOfService) {
-		causes = append(causes, e.unavailable(r, slices.DeleteFunc(taints, func(t v1.Taint) bool { return !marksOutOfService(t) })))
+		causes = append(causes, e.unavailable(r, slices.DeleteFunc(taints, func(t v1.Taint) bool { return !marksOutOfService(t) }))...)
 	}
 	return causes
 }
@@ -75,7 +83,7 @@ func (e *examiner) taintCause(where string, taints []v1.Taint) Cause {
 		cause.Fix = "ask an operator which toleration these nodes need"
 		return cause
 	}
-	cause.Facts = fmt.Sprintf("%s has the taint %s, which the pod does not tolerate%s", where, list(taintNames(taints), "and"), e.nearToleration(taints))
+	cause.Facts = fmt.Sprintf("%s has %s, which the pod does not tolerate%s", where, describeTaints(taints), e.nearToleration(taints))
 	cause.Fix = "add a toleration for " + list(taintNames(taints), "and")
 	return cause
 }
@@ -99,29 +107,37 @@ func (e *examiner) nearToleration(taints []v1.Taint) string {
 	return ""
 }
 
-func (e *examiner) unavailable(r *route, taints []v1.Taint) Cause {
-	if r.node.Object.Spec.Unschedulable {
-		return Cause{Code: NodeUnavailable, Facts: e.where(r) + " is cordoned", Fix: "uncordon " + e.name(r.node) + " when the work on it is done", subject: "cordon"}
+func (e *examiner) unavailable(r *route, taints []v1.Taint) (causes []Cause) {
+	if e.Placement.Cordoned(r.node.Object) {
+		causes = []Cause{{Code: NodeUnavailable, Facts: e.where(r) + " is cordoned", Fix: "uncordon " + e.name(r.node) + " when the work on it is done", subject: "cordon"}}
+		taints = slices.DeleteFunc(taints, func(taint v1.Taint) bool { return taint.Key == v1.TaintNodeUnschedulable })
+	}
+	if len(taints) == 0 {
+		return causes
 	}
 	facts := e.where(r) + " is out of service"
 	if !e.HideNodeDetails {
-		facts += ", marked by the taint " + list(taintNames(taints), "and")
+		facts += ", marked by " + describeTaints(taints)
 	}
-	return Cause{
+	return append(causes, Cause{
 		Code:    NodeUnavailable,
 		Facts:   facts,
-		Fix:     fmt.Sprintf("wait for %s to come back, or have an operator repair it", e.name(r.node)),
+		Fix:     fmt.Sprintf("wait for %s to come back or be replaced, or have an operator repair it", e.name(r.node)),
 		Passing: true,
-		subject: taintKeys(taints),
-	}
+		subject: taintKeys(withoutValues(taints)),
+	})
 }
 
-func (e *examiner) selectorCause(where string, miss *selectorMiss) Cause {
+// selectorCause is that of a node or a node group, as kind says.
+func (e *examiner) selectorCause(where, kind string, miss *selectorMiss) Cause {
 	cause := Cause{Code: SelectorMismatch, subject: miss.subject, Edit: miss.edit}
 	var facts, fixes, wants []string
 	for i := range miss.unmet {
 		unmet := &miss.unmet[i]
 		facts, fixes, wants = append(facts, unmet.facts()), append(fixes, unmet.fix()), append(wants, unmet.String())
+	}
+	if len(miss.unmet) == 0 {
+		return Cause{Code: SelectorMismatch, Facts: "the pod's required node affinity has only empty terms, which match no node", Fix: "fill them in, or remove the affinity"}
 	}
 	if e.HideNodeDetails {
 		cause.Facts = fmt.Sprintf("%s does not match the pod's selector %s", where, list(wants, "and"))
@@ -129,8 +145,18 @@ func (e *examiner) selectorCause(where string, miss *selectorMiss) Cause {
 		return cause
 	}
 	cause.Facts = where + " " + strings.Join(facts, ", and it ")
-	cause.Fix = list(fixes, "and") + ", or relabel the node"
+	// A label that differs by more than a slip is probably true, and must stay.
+	if cause.Fix = list(fixes, "and") + ", or add a " + kind + " that matches"; miss.nearly {
+		cause.Fix = list(fixes, "and") + ", or relabel the " + kind
+	}
 	return cause
+}
+
+func describeTaints(taints []v1.Taint) string {
+	if len(taints) == 1 {
+		return "the taint " + taints[0].ToString()
+	}
+	return "the taints " + list(taintNames(taints), "and")
 }
 
 func taintNames(taints []v1.Taint) []string {
@@ -139,6 +165,15 @@ func taintNames(taints []v1.Taint) []string {
 		names[i] = taints[i].ToString()
 	}
 	return names
+}
+
+// withoutValues is for taints of service, whose values are often the time at which they were set.
+func withoutValues(taints []v1.Taint) []v1.Taint {
+	taints = slices.Clone(taints)
+	for i := range taints {
+		taints[i].Value = ""
+	}
+	return taints
 }
 
 func taintKeys(taints []v1.Taint) (key string) {

@@ -47,7 +47,7 @@ func (e *examiner) gpusTaken(r *route) Cause {
 		return Cause{
 			Code: Fragmented,
 			Facts: fmt.Sprintf("%d %s are free over %d nodes, but the pod wants %d on one; the most is %d, on %s, where the rest are held by %s",
-				scattered, short.Resource, nodes, short.Units, free, e.name(r.node), holders),
+				scattered, short.Resource, nodes, short.Units, free, e.some(r.node), holders),
 			Fix:     fmt.Sprintf("move or finish pods that hold %s on %s", plural(short.Units-free, "GPU"), e.name(r.node)),
 			Passing: true,
 			subject: string(short.Resource),
@@ -58,9 +58,15 @@ func (e *examiner) gpusTaken(r *route) Cause {
 		facts += fmt.Sprintf(", and the pod wants %d", short.Units)
 	}
 	if unhealthy := offer.Capacity - offer.Units; unhealthy > 0 {
-		facts += fmt.Sprintf(" (%d more there unhealthy)", unhealthy)
+		facts += fmt.Sprintf("; its device plugin reports %d more as unhealthy", unhealthy)
 	}
-	return Cause{Code: GPUsBusy, Facts: facts, Fix: "wait for those pods to finish, stop one, or add a node", Passing: true, subject: string(short.Resource)}
+	fix := "wait for those pods to finish, stop one, or add a node"
+	for holder := range r.node.Holders {
+		if _, visible := e.podName(holder.Pod); visible && holder.Demand.Units(short.Resource) > 0 && crashLooping(holder.Pod) {
+			fix = "repair or stop what is in CrashLoopBackOff, which keeps its GPUs between restarts, or add a node"
+		}
+	}
+	return Cause{Code: GPUsBusy, Facts: facts, Fix: fix, Passing: true, subject: string(short.Resource)}
 }
 
 // shortage is a resource, other than GPUs, of which a node has too little free.
@@ -100,7 +106,7 @@ func (e *examiner) hostTaken(r *route) Cause {
 	for _, s := range short {
 		trimmable = trimmable && s.free >= s.wanted/2 && s.name != v1.ResourcePods
 		if s.name == v1.ResourcePods {
-			has, toFree = append(has, fmt.Sprintf("no room under its limit of %d pods", r.node.Allocatable.Pods)), append(toFree, "a pod's place")
+			has, toFree = append(has, "no room under its limit of "+plural(r.node.Allocatable.Pods, "pod")), append(toFree, "a pod's place")
 			continue
 		}
 		free := quantityOf(s.name, s.free)
@@ -161,11 +167,15 @@ func (e *examiner) describeHolders(node *ledger.Node, held func(*gpu.Demand) int
 	}
 	switch others := int64(len(holders) - len(pods)); {
 	case len(pods) == 0:
-		pods = []string{plural(others, "pod") + " of another namespace"}
+		pods = []string{plural(others, "pod") + " outside this namespace"}
 	case others > 0:
 		pods = append(pods, plural(others, "other pod"))
 	}
-	return fmt.Sprintf("lane %s (%s)", list(slices.Sorted(maps.Keys(byLane)), "and"), list(pods, "and"))
+	noun := "lane"
+	if len(byLane) > 1 {
+		noun = "lanes"
+	}
+	return fmt.Sprintf("%s %s (%s)", noun, list(slices.Sorted(maps.Keys(byLane)), "and"), list(pods, "and"))
 }
 
 func (e *examiner) podName(pod *v1.Pod) (name string, visible bool) {

@@ -31,10 +31,10 @@ func PluginStateOf(node *ledger.Node, now time.Time) PluginState {
 	state := PluginAbsent
 	for holder := range node.Holders {
 		pod := holder.Pod
-		if !strings.Contains(pod.Name, "device-plugin") && !strings.Contains(pod.Name, "driver-daemonset") {
+		if !enablesGPUs(pod) {
 			continue
 		}
-		if crashLooping(pod) {
+		if waitsFor(pod, "CrashLoopBackOff", "ImagePullBackOff", "ErrImagePull", "CreateContainerError") {
 			return PluginFailing
 		}
 		if young(pod.CreationTimestamp.Time) {
@@ -55,8 +55,40 @@ func PluginStateOf(node *ledger.Node, now time.Time) PluginState {
 	return state
 }
 
-func crashLooping(pod *v1.Pod) bool {
+// splitByPluginState parts nodes that are starting from those that will never be ready.
+func (e *examiner) splitByPluginState(routes []*route) (split []*route) {
+	for _, r := range routes {
+		if !r.hindrance.has(ledger.NotOffered) || len(r.node.Inventory.Offers) > 0 || r.distance >= otherVendor {
+			split = append(split, r)
+			continue
+		}
+		byState := map[PluginState]*route{}
+		for _, node := range r.nodes {
+			state := PluginStateOf(node, e.attempt.Now)
+			part := byState[state]
+			if part == nil {
+				part = &route{finding: r.finding}
+				split, byState[state], part.node = append(split, part), part, node
+			}
+			if part.nodes = append(part.nodes, node); node == r.node || part.node != r.node && node.Name < part.node.Name {
+				part.node = node
+			}
+		}
+	}
+	return split
+}
+
+// enablesGPUs goes by the names in the vendors' manifests. Network cards have device plugins too.
+func enablesGPUs(pod *v1.Pod) bool {
+	named := func(part string) bool { return strings.Contains(pod.Name, part) }
+	return (named("device-plugin") || named("gpu-plugin") || named("driver-daemonset") || named("driver-installer")) &&
+		(named("gpu") || named("nvidia") || strings.Contains(pod.Namespace, "gpu"))
+}
+
+func crashLooping(pod *v1.Pod) bool { return waitsFor(pod, "CrashLoopBackOff") }
+
+func waitsFor(pod *v1.Pod, reasons ...string) bool {
 	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(status v1.ContainerStatus) bool {
-		return status.State.Waiting != nil && status.State.Waiting.Reason == "CrashLoopBackOff"
+		return status.State.Waiting != nil && slices.Contains(reasons, status.State.Waiting.Reason)
 	})
 }

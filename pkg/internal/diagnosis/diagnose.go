@@ -10,6 +10,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/tracker"
 	"github.com/gpulane/gpulane/pkg/internal/waitlist"
@@ -61,6 +62,7 @@ func Diagnose(ctx context.Context, attempt *Attempt, options Options) *Report {
 		return e.waitingForVictims()
 	}
 	e.selector = newSelectorReader(e.Ledger.Catalogue(), e.Pod)
+	e.watchMeantKeys()
 
 	ownCauses := e.podCauses()
 	for _, cause := range ownCauses {
@@ -77,16 +79,17 @@ func Diagnose(ctx context.Context, attempt *Attempt, options Options) *Report {
 	}
 
 	open := e.tell(ctx, routes)
-	if len(routes) == 0 && len(ownCauses) == 0 {
+	if len(routes) == 0 && e.Claims.GPU == nil {
 		e.report.add(1, e.noNodes())
 	}
-	if !e.report.Held && e.scaleUp(routes) {
+	// No new node would fit a pod that has causes of its own.
+	if !e.report.Held && len(ownCauses) == 0 && e.scaleUp(routes) {
 		open = true
 	}
 	if len(e.report.Causes) == 0 {
 		e.report.add(EveryRoute, Cause{Code: Other, Facts: "the cluster changed while the pod was being scheduled", Fix: "wait for the next attempt", Passing: true})
 	}
-	e.report.Passing = (open || len(routes) == 0 && len(ownCauses) > 0) && allPassing(ownCauses)
+	e.report.Passing = open && allPassing(ownCauses)
 	e.tellRemedy(routes)
 	return &e.report
 }
@@ -122,20 +125,23 @@ func (e *examiner) noteIdle(nodes []*ledger.Node) {
 		return
 	}
 	var units int64
-	model := nodes[0].Inventory.Device.Model
+	model, noun := nodes[0].Inventory.Device.Model, "GPU"
 	for _, node := range nodes {
 		units += node.FreeUnits(e.resource())
 		if node.Inventory.Device.Model != model {
 			model = ""
+		}
+		if offer, _ := node.Inventory.Offer(e.resource()); offer.Device.Sharing != gpu.Whole && offer.Device.Sharing != gpu.SharingUnknown {
+			noun = "GPU share"
 		}
 	}
 	if model != "" {
 		model += " "
 	}
 	if units == 1 {
-		e.report.Notes = append(e.report.Notes, fmt.Sprintf("1 %sGPU is idle, but this pod cannot use it.", model))
+		e.report.Notes = append(e.report.Notes, fmt.Sprintf("1 %s%s is idle, but this pod cannot use it.", model, noun))
 	} else {
-		e.report.Notes = append(e.report.Notes, fmt.Sprintf("%d %sGPUs are idle, but this pod cannot use them.", units, model))
+		e.report.Notes = append(e.report.Notes, fmt.Sprintf("%d %s%ss are idle, but this pod cannot use them.", units, model, noun))
 	}
 }
 

@@ -1,11 +1,13 @@
 package diagnosis
 
 import (
+	"cmp"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/gpulane/gpulane/pkg/internal/placement"
 )
@@ -53,32 +55,58 @@ func renameResource(pod *v1.Pod, from, to v1.ResourceName) {
 	})
 }
 
-// lowerRequest takes the shortfall, in thousandths, from the container that asks for most.
+// lowerRequest takes the shortfall, in thousandths, from the containers that ask
+// for most, and at most half from each. An init container that runs alone, or
+// several containers together, may be what sets the pod's request.
 func lowerRequest(pod *v1.Pod, name v1.ResourceName, shortfall int64) {
-	asked := func(resources *v1.ResourceRequirements) int64 {
-		amount, requested := resources.Requests[name]
-		if !requested {
-			amount = resources.Limits[name]
-		}
-		return amount.MilliValue()
-	}
-	largest := pod.Spec.Resources
-	if largest == nil || asked(largest) == 0 {
-		largest = &v1.ResourceRequirements{}
-		eachResources(pod, func(resources *v1.ResourceRequirements) {
-			if asked(resources) > asked(largest) {
-				largest = resources
-			}
-		})
-	}
-	left := asked(largest) - shortfall
-	if left <= 0 {
+	if whole := pod.Spec.Resources; whole != nil && asked(whole, name) > shortfall {
+		ask(whole, name, asked(whole, name)-shortfall)
 		return
 	}
-	if largest.Requests == nil {
-		largest.Requests = v1.ResourceList{}
+	var all []*v1.ResourceRequirements
+	eachResources(pod, func(resources *v1.ResourceRequirements) { all = append(all, resources) })
+	slices.SortStableFunc(all, func(a, b *v1.ResourceRequirements) int { return cmp.Compare(asked(b, name), asked(a, name)) })
+
+	target := podRequest(pod, name) - shortfall
+	written := make([]v1.ResourceRequirements, len(all))
+	for i, resources := range all {
+		written[i] = *resources.DeepCopy()
+		if own, excess := asked(resources, name), podRequest(pod, name)-target; own > 0 && excess > 0 {
+			ask(resources, name, max(own/2, own-excess))
+		}
 	}
-	largest.Requests[name] = *quantityOf(name, left)
+	// A large container may have been lowered in vain, if it runs at another time.
+	for i, resources := range all {
+		lowered := *resources
+		if *resources = written[i]; podRequest(pod, name) > target {
+			*resources = lowered
+		}
+	}
+}
+
+// asked is a request in thousandths. One that is left out defaults to the limit.
+func asked(resources *v1.ResourceRequirements, name v1.ResourceName) int64 {
+	amount, requested := resources.Requests[name]
+	if !requested {
+		amount = resources.Limits[name]
+	}
+	return amount.MilliValue()
+}
+
+func ask(resources *v1.ResourceRequirements, name v1.ResourceName, thousandths int64) {
+	if resources.Requests == nil {
+		resources.Requests = v1.ResourceList{}
+	}
+	resources.Requests[name] = *quantityOf(name, thousandths)
+}
+
+func podRequest(pod *v1.Pod, name v1.ResourceName) int64 {
+	pod = pod.DeepCopy()
+	eachResources(pod, func(resources *v1.ResourceRequirements) {
+		resources.Requests = v1.ResourceList{name: *resource.NewMilliQuantity(asked(resources, name), resource.DecimalSI)}
+	})
+	total := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})[name]
+	return total.MilliValue()
 }
 
 func quantityOf(name v1.ResourceName, thousandths int64) *resource.Quantity {

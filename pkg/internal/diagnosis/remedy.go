@@ -63,7 +63,7 @@ func (e *examiner) tellRemedy(routes []*route) {
 		report.Notes, report.remedy = append(report.Notes, fmt.Sprintf(format, args...)), report.remedy+"\n"+subject
 	}
 	if node := e.Ledger.Node(remedy.Gathering.Node); node != nil {
-		note("gathering", "Room is being gathered for it on %s.", e.some(node))
+		note("gathering on "+node.Name, "Room is being gathered for it on %s.", e.some(node))
 	}
 	if remedy.Hypothetical {
 		for _, victim := range remedy.Victims {

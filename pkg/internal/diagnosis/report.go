@@ -63,7 +63,7 @@ type Report struct {
 	// Blockers say which changes are worth a retry.
 	Blockers waitlist.Blockers
 
-	// remedy identifies what was said of evictions and gathering.
+	// remedy identifies what was said of evictions, gathering and new nodes.
 	remedy string
 }
 

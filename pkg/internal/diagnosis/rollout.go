@@ -46,14 +46,14 @@ func (e *examiner) rolloutDeadlock(ctx context.Context, r *route) (Cause, bool) 
 	if blocked == nil || !e.keepsOldReplicas(ctx, deployment) {
 		return Cause{}, false
 	}
-	room := "room"
-	if e.WantsGPUs() {
-		room = string(e.resource())
+	room := e.resource()
+	if short := e.shortages(blocked); !r.hindrance.has(ledger.GPUsTaken) && len(short) > 0 {
+		room = short[0].name
 	}
 	return Cause{
 		Code: RolloutDeadlock,
 		Facts: fmt.Sprintf("the previous revision of Deployment %s holds the %s that this pod needs on %s, and the rolling update stops no old pod until this one is ready",
-			deployment, room, e.name(blocked)),
+			deployment, room, e.some(blocked)),
 		Fix:     fmt.Sprintf("give %s the strategy Recreate, or maxSurge 0 with maxUnavailable 1", deployment),
 		subject: deployment,
 	}, true

@@ -24,6 +24,7 @@ type routeKey struct {
 	pool                       *ledger.Pool
 	taints, selector, upstream string
 	offers                     int
+	dra, cordoned              bool
 }
 
 // closestRoutes returns the routes that need the fewest fixes, best first.
@@ -47,6 +48,7 @@ func (e *examiner) closestRoutes(ctx context.Context) []*route {
 			r.finding = f
 		}
 	}
+	routes = e.splitByPluginState(routes)
 	slices.SortFunc(routes, func(a, b *route) int {
 		return cmp.Or(
 			cmp.Compare(a.hindrance.count(), b.hindrance.count()),
@@ -92,12 +94,17 @@ func (e *examiner) keyOf(f *finding) routeKey {
 	if f.hindrance.has(ledger.NotOffered) {
 		key.offers = min(1, len(f.node.Inventory.Offers))
 		key.device.Vendor = f.node.Inventory.Device.Vendor
+		key.dra = f.node.Inventory.DRA
 	}
 	if f.hindrance.has(ledger.Excluded | ledger.OverLimit | ledger.WarmBuffer | ledger.Guaranteed | ledger.Gathered) {
 		key.pool = f.node.Pool()
 	}
 	if f.hindrance.has(ledger.Tainted | outOfService) {
-		key.taints = taintKeys(e.Placement.Untolerated(f.node.Object))
+		taints := e.Placement.Untolerated(f.node.Object)
+		if !f.hindrance.has(ledger.Tainted) {
+			taints = withoutValues(taints)
+		}
+		key.taints, key.cordoned = taintKeys(taints), e.Placement.Cordoned(f.node.Object)
 	}
 	if f.selector != nil {
 		key.selector = f.selector.subject
@@ -112,10 +119,7 @@ func (e *examiner) keyOf(f *finding) routeKey {
 func (e *examiner) closer(a, b *finding) int {
 	name := e.resource()
 	if a.hindrance.has(ledger.TooLarge) {
-		first, _ := a.node.Inventory.Offer(name)
-		second, _ := b.node.Inventory.Offer(name)
-		if c := cmp.Or(cmp.Compare(second.Units, first.Units), cmp.Compare(b.node.Allocatable.MilliCPU, a.node.Allocatable.MilliCPU),
-			cmp.Compare(b.node.Allocatable.Memory, a.node.Allocatable.Memory)); c != 0 {
+		if c := cmp.Compare(e.excess(a.node), e.excess(b.node)); c != 0 {
 			return c
 		}
 	}
@@ -130,6 +134,16 @@ func (e *examiner) closer(a, b *finding) int {
 		}
 	}
 	return strings.Compare(a.node.Name, b.node.Name)
+}
+
+// excess is the part of its request that the pod would have to give up to fit on the empty node.
+func (e *examiner) excess(node *ledger.Node) float64 {
+	beyond := func(wanted, most int64) float64 { return float64(max(0, wanted-most)) / float64(max(1, wanted)) }
+	part := beyond(e.Demand.MilliCPU, node.Allocatable.MilliCPU) + beyond(e.Demand.Memory, node.Allocatable.Memory)
+	for _, offer := range node.Inventory.Offers {
+		part += beyond(e.Demand.Units(offer.Resource), max(offer.Units, offer.Capacity))
+	}
+	return part
 }
 
 // usefulness puts first what explains an idle GPU; that others are busy surprises nobody.

@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
@@ -37,6 +38,7 @@ func (e *examiner) scaleUp(routes []*route) (helps bool) {
 			}
 			if len(causes) == 0 {
 				e.report.Notes = append(e.report.Notes, "A new node in "+group+" would fit this pod.")
+				e.report.remedy += "\n" + group
 				return true
 			}
 			if closest == nil || len(causes) < len(closest) {
@@ -79,14 +81,12 @@ func (e *examiner) judgeTemplate(pool *ledger.Pool, template *v1alpha1.NodeTempl
 	}
 	if !e.Placement.Selects(node) {
 		miss := e.selector.read(node, inventory.Device.Model)
-		cause := e.selectorCause(where, miss)
-		cause.Fix = strings.Replace(cause.Fix, "relabel the node", "relabel the node group", 1)
-		causes, relevant = append(causes, cause), relevant && (nearby || miss.nearly)
+		causes, relevant = append(causes, e.selectorCause(where, "node group", miss)), relevant && (nearby || miss.nearly)
 	}
 	if taints := slices.DeleteFunc(e.Placement.Untolerated(node), marksOutOfService); len(taints) > 0 {
 		causes = append(causes, e.taintCause(where, taints))
 	}
-	return append(causes, e.templateShortages(template.Allocatable)...), relevant
+	return slices.Concat(causes, e.templateShortages(template.Allocatable), e.templateVolumes(node)), relevant
 }
 
 func (e *examiner) templateShortages(allocatable v1.ResourceList) (causes []Cause) {
@@ -97,9 +97,29 @@ func (e *examiner) templateShortages(allocatable v1.ResourceList) (causes []Caus
 	} {
 		if has, stated := allocatable[s.name]; stated && has.MilliValue() < s.wanted {
 			causes = append(causes, Cause{
-				Facts: fmt.Sprintf("it has %s %s; the pod wants %s", &has, s.name, quantityOf(s.name, s.wanted)),
+				Facts: fmt.Sprintf("it has only %s of the %s %s wanted", &has, quantityOf(s.name, s.wanted), s.name),
 				Fix:   "give the node group larger nodes",
 			})
+		}
+	}
+	return causes
+}
+
+// templateVolumes finds volumes that a new node could not reach. A template that
+// leaves out a label, such as the zone, may yet give a node the right one.
+func (e *examiner) templateVolumes(node *v1.Node) (causes []Cause) {
+	for claim, volume := range e.boundVolumes {
+		for _, plugin := range []string{names.VolumeZone, names.VolumeBinding} {
+			key, values := confinement(volume, node, plugin)
+			if _, stated := node.Labels[key]; !stated && key != v1.LabelHostname {
+				continue
+			}
+			cause := Cause{Facts: "it cannot reach the volume of claim " + claim, Fix: "recreate the volume, or add a node group that reaches it"}
+			if !e.HideNodeDetails {
+				cause.Facts += ", which is only in " + key + "=" + list(values, "or")
+			}
+			causes = append(causes, cause)
+			break
 		}
 	}
 	return causes
@@ -111,5 +131,5 @@ func scaleUpMismatch(group string, causes []Cause) Cause {
 		facts, fixes = append(facts, cause.Facts), append(fixes, cause.Fix)
 	}
 	summary := fmt.Sprintf("a new node in %s would not help: %s", group, strings.Join(facts, ", and "))
-	return Cause{Code: ScaleUpMismatch, Facts: summary, Fix: strings.Join(fixes, "; "), subject: summary}
+	return Cause{Code: ScaleUpMismatch, Facts: summary, Fix: strings.Join(slices.Compact(fixes), "; "), subject: summary}
 }

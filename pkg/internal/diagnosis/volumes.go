@@ -27,18 +27,23 @@ func volumeClaims(pod *v1.Pod) (claims []string) {
 	return claims
 }
 
-// volumeConflict names the claim and where its volume is, which upstream doesn't.
-func (e *examiner) volumeConflict(r *route, status *fwk.Status) Cause {
+// boundVolumes yields those of the pod's claims that have a volume.
+func (e *examiner) boundVolumes(yield func(claim string, volume *v1.PersistentVolume) bool) {
 	core := e.attempt.Handle.SharedInformerFactory().Core().V1()
 	for _, name := range volumeClaims(e.Pod) {
 		claim, err := core.PersistentVolumeClaims().Lister().PersistentVolumeClaims(e.Pod.Namespace).Get(name)
 		if err != nil {
 			continue
 		}
-		volume, err := core.PersistentVolumes().Lister().Get(claim.Spec.VolumeName)
-		if err != nil {
-			continue
+		if volume, err := core.PersistentVolumes().Lister().Get(claim.Spec.VolumeName); err == nil && !yield(name, volume) {
+			return
 		}
+	}
+}
+
+// volumeConflict names the claim and where its volume is, which upstream doesn't.
+func (e *examiner) volumeConflict(r *route, status *fwk.Status) Cause {
+	for name, volume := range e.boundVolumes {
 		key, values := confinement(volume, r.node.Object, status.Plugin())
 		if key == "" {
 			continue
@@ -49,9 +54,14 @@ func (e *examiner) volumeConflict(r *route, status *fwk.Status) Cause {
 			cause.Fix = "recreate the volume, or have an operator add a node that reaches it"
 			return cause
 		}
-		needed := key + "=" + list(values, "or")
-		cause.Facts = fmt.Sprintf("the volume of claim %s is only in %s, and %s has %s=%s", name, needed, e.where(r), key, r.node.Object.Labels[key])
-		cause.Fix = fmt.Sprintf("add a node that suits the pod in %s, or recreate the volume where %s is", needed, r.node.Name)
+		needed, has := key+"="+list(values, "or"), "no such label"
+		if value, labelled := r.node.Object.Labels[key]; labelled {
+			has = key + "=" + value
+		}
+		cause.Facts = fmt.Sprintf("the volume of claim %s is only in %s, and %s has %s", name, needed, e.where(r), has)
+		if cause.Fix = "recreate the volume where " + r.node.Name + " reaches it"; key != v1.LabelHostname {
+			cause.Fix = "add a node that suits the pod in " + needed + ", or " + cause.Fix
+		}
 		return cause
 	}
 	return Cause{
