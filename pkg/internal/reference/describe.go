@@ -1,8 +1,12 @@
 package reference
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
+
+	"github.com/gpulane/gpulane/pkg/internal/fixture"
 )
 
 // String shows each GPUPool's free room and slots, for the message of a failed test.
@@ -17,6 +21,28 @@ func (m *Model) String() string {
 		for _, n := range m.nodesOf(pool) {
 			lines = append(lines, fmt.Sprintf("  node %s: %+v", n.Name, m.siteOf(n)))
 		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// String adds the policy and the pods.
+func (m Moment) String() string {
+	lines := []string{m.Model.String(), "at " + m.Now.Format(time.TimeOnly)}
+	show := func(name string, spec any) {
+		// API types can always be marshalled.
+		text, _ := json.Marshal(spec)
+		lines = append(lines, name+" "+string(text))
+	}
+	for _, lane := range m.cluster.Lanes {
+		show(lane.Name, lane.Spec)
+	}
+	for _, pool := range m.cluster.Pools {
+		show(pool.Name, pool.Spec)
+	}
+	for _, object := range m.cluster.Pods {
+		p := m.waiter(object)
+		lines = append(lines, fmt.Sprintf("%s/%s of %s: %v, priority %d, system %t, selects %v, on %q, kept %q, gathered %q, deleted %v", p.Namespace, p.Name, m.countedLane(object),
+			p.size(fixture.NVIDIA), priority(object), p.isSystem(), p.Spec.NodeSelector, p.Spec.NodeName, p.Status.NominatedNodeName, m.GatheredOn[p.Name], p.DeletionTimestamp))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -53,6 +53,58 @@ func New(cluster *fixture.Cluster) *Model {
 	return m
 }
 
+// Without returns the model as it would be if some pods were gone.
+func (m *Model) Without(gone ...*v1.Pod) *Model {
+	isGone := func(p *v1.Pod) bool {
+		return slices.ContainsFunc(gone, func(other *v1.Pod) bool { return other.UID == p.UID })
+	}
+	rest := &Model{cluster: m.cluster.With()}
+	rest.cluster.Pods = slices.DeleteFunc(rest.cluster.Pods, isGone)
+	for _, n := range m.nodes {
+		holders := slices.DeleteFunc(slices.Clone(n.holders), func(p *pod) bool { return isGone(p.Pod) })
+		rest.nodes = append(rest.nodes, &node{n.Node, n.Inventory, n.pool, holders})
+	}
+	return rest
+}
+
+// After returns the model as it would be if a waiting pod were bound to a node.
+func (m *Model) After(object *v1.Pod, nodeName string) *Model {
+	after, bound := m.Without(object), m.waiter(object.DeepCopy())
+	bound.Spec.NodeName = nodeName
+	after.cluster.Pods = append(after.cluster.Pods, bound.Pod)
+	after.node(nodeName).holders = append(after.node(nodeName).holders, bound)
+	return after
+}
+
+// Waiting returns gpulane's waiting pods, in the order of the queue.
+func (m *Model) Waiting() []*v1.Pod {
+	waiting := slices.DeleteFunc(slices.Clone(m.cluster.Pods), func(p *v1.Pod) bool {
+		return p.Spec.NodeName != "" || p.Spec.SchedulerName != v1alpha1.SchedulerName
+	})
+	slices.SortStableFunc(waiting, m.compare)
+	return waiting
+}
+
+func (m *Model) waiter(object *v1.Pod) *pod {
+	return &pod{object, gpu.Builtin().ReadDemand(object), m.RequestedLane(object)}
+}
+
+// node returns nil if there is no such node.
+func (m *Model) node(name string) *node {
+	for _, n := range m.nodes {
+		if n.Name == name {
+			return n
+		}
+	}
+	return nil
+}
+
+// binding supposes that no room is kept for the pod.
+func (m *Model) binding(object *v1.Pod, nodeName string) binding {
+	m = m.Without(object)
+	return binding{m, m.waiter(object), m.node(nodeName)}
+}
+
 func holdsRoomOn(p *v1.Pod) string {
 	if p.Status.Phase == v1.PodSucceeded || p.Status.Phase == v1.PodFailed {
 		return ""
@@ -78,9 +130,11 @@ func (m *Model) Use() map[Account]int64 {
 
 // Used sums the accounts of a pool. An empty lane or namespace stands for all.
 func (m *Model) Used(of Account) (sum int64) {
-	for account, units := range m.Use() {
-		if account.Pool == of.Pool && account.Lane == cmp.Or(of.Lane, account.Lane) && account.Namespace == cmp.Or(of.Namespace, account.Namespace) {
-			sum += units
+	for _, n := range m.nodes {
+		for _, holder := range n.holders {
+			if n.pool != nil && n.pool.Name == of.Pool && of.charges(holder) {
+				sum += holder.Units(n.counted())
+			}
 		}
 	}
 	return sum
@@ -97,6 +151,10 @@ func (m *Model) Capacity(pool *v1alpha1.GPUPool) (nodes, units int64) {
 
 func (m *Model) nodesOf(pool *v1alpha1.GPUPool) []*node {
 	return slices.DeleteFunc(slices.Clone(m.nodes), func(n *node) bool { return n.pool != pool })
+}
+
+func (n *node) isReady() bool {
+	return slices.ContainsFunc(n.Status.Conditions, func(c v1.NodeCondition) bool { return c.Type == v1.NodeReady && c.Status == v1.ConditionTrue })
 }
 
 // counted is the resource that the node's pool counts.

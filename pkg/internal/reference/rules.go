@@ -29,6 +29,7 @@ const (
 	LaneAdmitted   Rule = "LaneAdmitted"
 	LaneLimit      Rule = "LaneLimit"
 	NamespaceLimit Rule = "NamespaceLimit"
+	Lendable       Rule = "Lendable"
 	WarmBuffer     Rule = "WarmBuffer"
 
 	Selected   Rule = "Selected"
@@ -61,6 +62,7 @@ var rules = []struct {
 	{LaneAdmitted, laneAdmitted, []Rule{PoolValid}},
 	{LaneLimit, withinLaneLimit, []Rule{PoolValid, LaneAdmitted}},
 	{NamespaceLimit, withinQuotas, []Rule{PoolValid, LaneAdmitted}},
+	{Lendable, lendable, []Rule{Offered, Healthy, LargeEnough, PoolValid, LaneAdmitted}},
 	{WarmBuffer, sparesBuffers, []Rule{Offered, Healthy, LargeEnough, GPUsFree, HostFree}},
 	{Selected, selected, nil},
 	{Tolerated, tolerated, nil},
@@ -71,12 +73,8 @@ var rules = []struct {
 // leaves out ports, volumes and other pods' affinities, which are upstream's alone.
 func (m *Model) Judge(object *v1.Pod) map[string]sets.Set[Rule] {
 	// Room that is kept for the pod itself is free to it.
-	if isSame := func(other *v1.Pod) bool { return other.UID == object.UID }; slices.ContainsFunc(m.cluster.Pods, isSame) {
-		others := m.cluster.With()
-		others.Pods = slices.DeleteFunc(others.Pods, isSame)
-		m = New(others)
-	}
-	p := &pod{object, gpu.Builtin().ReadDemand(object), m.RequestedLane(object)}
+	m = m.Without(object)
+	p := m.waiter(object)
 	verdicts := map[string]sets.Set[Rule]{}
 	for _, n := range m.nodes {
 		broken := sets.New[Rule]()
@@ -85,8 +83,8 @@ func (m *Model) Judge(object *v1.Pod) map[string]sets.Set[Rule] {
 				broken.Insert(rule.name)
 			}
 		}
-		if object.Status.NominatedNodeName == n.Name {
-			// That room was no slot while it was kept.
+		if object.Status.NominatedNodeName == n.Name || (binding{m, p, n}).withinGuarantee() {
+			// Kept room was no slot while it was kept, and a guarantee comes before a buffer.
 			broken.Delete(WarmBuffer)
 		}
 		verdicts[n.Name] = broken

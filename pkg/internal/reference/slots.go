@@ -118,9 +118,8 @@ func tighter(a, b site) int {
 }
 
 func mayUse(buffer v1alpha1.WarmBuffer, n *node) bool {
-	ready := slices.ContainsFunc(n.Status.Conditions, func(c v1.NodeCondition) bool { return c.Type == v1.NodeReady && c.Status == v1.ConditionTrue })
 	tolerations := append([]v1.Toleration{{Key: string(n.counted()), Operator: v1.TolerationOpExists}}, buffer.Tolerations...)
-	return ready && !n.Spec.Unschedulable && toleratesAll(tolerations, n.Spec.Taints)
+	return n.isReady() && !n.Spec.Unschedulable && toleratesAll(tolerations, n.Spec.Taints)
 }
 
 func shapeOf(buffer v1alpha1.WarmBuffer) room {

@@ -1,0 +1,222 @@
+package reference
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+)
+
+const stuckAfter = 2 * time.Minute
+
+// Moment is a model, and what the API objects don't say.
+type Moment struct {
+	*Model
+	Now time.Time
+	// GatheredOn has the node on which room is gathered, by the name of the pod.
+	GatheredOn map[string]string
+}
+
+func (m Moment) isStuck(p *v1.Pod) bool {
+	return p.DeletionTimestamp != nil && !m.Now.Before(p.DeletionTimestamp.Add(stuckAfter))
+}
+
+func (m Moment) leaving() []*v1.Pod {
+	return slices.DeleteFunc(slices.Clone(m.cluster.Pods), func(p *v1.Pod) bool { return p.DeletionTimestamp == nil || m.isStuck(p) })
+}
+
+func (m Moment) without(gone ...*v1.Pod) Moment {
+	m.Model = m.Without(gone...)
+	return m
+}
+
+// Soon is the moment with terminating pods counted as gone, unless they are stuck.
+func (m Moment) Soon() Moment { return m.without(m.leaving()...) }
+
+func (m *Model) evictable(p *pod) bool {
+	lane := m.lane(p.lane)
+	return p.Spec.SchedulerName == v1alpha1.SchedulerName && !p.isSystem() && lane != nil && lane.EvictionPolicy == v1alpha1.EvictionAllowed
+}
+
+// victims returns the pods of a pool that may be evicted by a claim that beats them.
+func (m Moment) victims(pool *v1alpha1.GPUPool, beats func(r running, borrowing bool) bool) (eligible []*v1.Pod) {
+	borrowers := m.borrowers(pool)
+	for _, r := range m.oldestFirst(pool) {
+		if !m.evictable(r.pod) || !r.node.isReady() || slices.ContainsFunc(r.node.holders, func(p *pod) bool { return m.isStuck(p.Pod) }) {
+			continue
+		}
+		started := ptr.Deref(r.Status.StartTime, r.CreationTimestamp)
+		if least := m.lane(r.lane).MinRuntime; (least == nil || m.Now.Sub(started.Time) >= least.Duration) && beats(r, slices.Contains(borrowers, r)) {
+			eligible = append(eligible, r.Pod)
+		}
+	}
+	return eligible
+}
+
+func (m Moment) victimsOfPod(object *v1.Pod, nodeName string) []*v1.Pod {
+	b := m.binding(object, nodeName)
+	pool := b.node.pool
+	if len(b.pod.GPUs) == 0 || ptr.Deref(object.Spec.PreemptionPolicy, "") == v1.PreemptNever || m.lane(b.pod.lane) == nil || pool != nil && !m.isValid(pool) || b.overLoweredLimit() {
+		return nil
+	}
+	entitled := b.withinGuarantee()
+	return m.victims(pool, func(r running, borrowing bool) bool {
+		displaces := r.lane == b.pod.lane && r.Namespace == object.Namespace && priority(object) > priority(r.Pod)
+		return displaces || borrowing && (entitled || m.lane(b.pod.lane).Rank > m.lane(r.lane).Rank)
+	})
+}
+
+func (b binding) overLoweredLimit() bool {
+	pool := b.node.pool
+	if pool == nil {
+		return false
+	}
+	passed := func(limit *int32, account Account) bool { return limit != nil && b.Used(account) > int64(*limit) }
+	return passed(laneLimit(pool, b.pod.lane), Account{Pool: pool.Name, Lane: b.pod.lane}) ||
+		slices.ContainsFunc(quotasOf(pool, b.pod.Namespace), func(quota v1alpha1.Quota) bool {
+			account := Account{pool.Name, quota.Lane, b.pod.Namespace}
+			return account.charges(b.pod) && passed(quota.Limit, account)
+		})
+}
+
+func (m Moment) victimsOfBuffer(pool *v1alpha1.GPUPool, buffer v1alpha1.WarmBuffer) []*v1.Pod {
+	return m.victims(pool, func(r running, borrowing bool) bool {
+		return borrowing && m.lane(buffer.Lane).Rank > m.lane(r.lane).Rank
+	})
+}
+
+func checkEligible(victims, eligible []*v1.Pod) error {
+	for _, victim := range victims {
+		if !slices.ContainsFunc(eligible, func(p *v1.Pod) bool { return p.UID == victim.UID }) {
+			return fmt.Errorf("%s may not be a victim", victim.Name)
+		}
+	}
+	return nil
+}
+
+// CheckReclaim judges the evictions that are made for a pod to run on a node.
+// The node is empty if a refusal stopped them.
+func (m Moment) CheckReclaim(object *v1.Pod, nodeName string, victims []*v1.Pod) error {
+	soon := m.Soon()
+	if err := checkEligible(victims, soon.victimsOfPod(object, victims[0].Spec.NodeName)); err != nil {
+		return err
+	}
+	held := m.mayBeHeldBack(object) || soon.mayBeHeldBack(object)
+	if free := m.Allowed(object).Union(soon.Allowed(object)); free.Len() > 0 && !held {
+		return fmt.Errorf("there is a place on %v, or soon will be", free.UnsortedList())
+	}
+	if nodeName == "" {
+		return nil
+	}
+	unnominated := object.DeepCopy()
+	unnominated.Status.NominatedNodeName = ""
+	if broken := soon.Without(victims...).Judge(unnominated)[nodeName]; broken.Len() > 0 {
+		return fmt.Errorf("binding the pod afterwards breaks %v", broken.UnsortedList())
+	}
+	for i, victim := range victims {
+		rest := soon.without(slices.Delete(slices.Clone(victims), i, i+1)...)
+		if !held && !rest.mayBeHeldBack(object) && rest.Allowed(unnominated).Has(nodeName) {
+			return fmt.Errorf("%s is a needless victim", victim.Name)
+		}
+	}
+	return nil
+}
+
+// evictingBuffer returns the one such buffer that the model allows a pool.
+func (m *Model) evictingBuffer(pool *v1alpha1.GPUPool) (v1alpha1.WarmBuffer, bool) {
+	for _, buffer := range m.buffers(pool) {
+		if buffer.RefillPolicy == v1alpha1.RefillEvict {
+			return buffer, true
+		}
+	}
+	return v1alpha1.WarmBuffer{}, false
+}
+
+// CheckRefill judges the evictions that are made at once, in one pool, for no
+// pod. Unless a refusal stopped them, each must be needed for a slot.
+func (m Moment) CheckRefill(victims []*v1.Pod, stopped bool) error {
+	soon, pool := m.Soon(), m.node(victims[0].Spec.NodeName).pool
+	if pool == nil {
+		return errors.New("the node is in no GPUPool")
+	}
+	buffer, found := m.evictingBuffer(pool)
+	if !found {
+		return errors.New("no buffer may evict")
+	}
+	if err := checkEligible(victims, soon.victimsOfBuffer(pool, buffer)); err != nil || stopped {
+		return err
+	}
+	after := soon.Without(victims...).ReadySlots(pool)
+	if after[buffer.Name] <= soon.ReadySlots(pool)[buffer.Name] {
+		return errors.New("no slot results")
+	}
+	for i, victim := range victims {
+		if counts(soon.Without(slices.Delete(slices.Clone(victims), i, i+1)...).ReadySlots(pool)).covers(after) {
+			return fmt.Errorf("%s is a needless victim", victim.Name)
+		}
+	}
+	return nil
+}
+
+func (c counts) covers(other counts) bool {
+	for name, slots := range other {
+		if c[name] < slots {
+			return false
+		}
+	}
+	return true
+}
+
+// mayReclaim returns a node on which the rules certainly let the pod make room.
+func (m Moment) mayReclaim(object *v1.Pod) (nodeName string, may bool) {
+	for _, n := range m.nodes {
+		b, victims := m.binding(object, n.Name), m.victimsOfPod(object, n.Name)
+		if len(victims) > 0 && lendable(b) && (b.withinGuarantee() || !b.meetsBuffer()) && m.Without(victims...).Allowed(object).Has(n.Name) {
+			return n.Name, true
+		}
+	}
+	return "", false
+}
+
+// meetsBuffer reports whether another lane's buffer lacks slots, or could have one on the node.
+func (b binding) meetsBuffer() bool {
+	pool := b.node.pool
+	return pool != nil && slices.ContainsFunc(b.buffers(pool), func(buffer v1alpha1.WarmBuffer) bool {
+		return buffer.Lane != b.pod.lane && (b.ReadySlots(pool)[buffer.Name] < int64(buffer.Replicas) || b.node.free(b.node.counted()).holds(shapeOf(buffer)))
+	})
+}
+
+// mayRefill returns a node on which the pool's only buffer could evict for a slot.
+func (m Moment) mayRefill(pool *v1alpha1.GPUPool) (nodeName string, may bool) {
+	buffer, found := m.evictingBuffer(pool)
+	if !found || len(pool.Spec.WarmBuffers) > 1 {
+		return "", false
+	}
+	for _, n := range m.nodesOf(pool) {
+		victims := slices.DeleteFunc(m.victimsOfBuffer(pool, buffer), func(p *v1.Pod) bool { return p.Spec.NodeName != n.Name })
+		if m.Without(victims...).ReadySlots(pool)[buffer.Name] > m.ReadySlots(pool)[buffer.Name] {
+			return n.Name, true
+		}
+	}
+	return "", false
+}
+
+// CheckSettled finds an eviction that is due. No pod may be terminating.
+func (m Moment) CheckSettled() error {
+	for _, object := range m.Waiting() {
+		if nodeName, may := m.mayReclaim(object); may && !m.mayBeHeldBack(object) {
+			return fmt.Errorf("%s waits, but may reclaim room on %s", object.Name, nodeName)
+		}
+	}
+	for _, pool := range m.cluster.Pools {
+		if nodeName, may := m.mayRefill(pool); may {
+			return fmt.Errorf("pool %s lacks a slot that it may evict for on %s", pool.Name, nodeName)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+package reference
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+)
+
+// guarantees returns what a pool promises, by account. Of the namespaces that
+// "*" stands for, it has those that hold GPUs there and those that are named.
+func (m *Model) guarantees(pool *v1alpha1.GPUPool, namespaces ...string) map[Account]int64 {
+	promised := map[Account]int64{}
+	if pool == nil || !m.isValid(pool) {
+		return promised
+	}
+	for _, lane := range pool.Spec.Lanes {
+		promised[Account{Pool: pool.Name, Lane: lane.Name}] = int64(lane.Guaranteed)
+	}
+	known := sets.New(namespaces...)
+	for _, n := range m.nodesOf(pool) {
+		for _, holder := range n.holders {
+			if holder.Units(n.counted()) > 0 {
+				known.Insert(holder.Namespace)
+			}
+		}
+	}
+	for _, quota := range pool.Spec.Quotas {
+		known.Insert(quota.Namespace)
+	}
+	for namespace := range known.Delete("*") {
+		for _, quota := range quotasOf(pool, namespace) {
+			promised[Account{pool.Name, quota.Lane, namespace}] = int64(quota.Guaranteed)
+		}
+	}
+	return promised
+}
+
+func (a Account) charges(p *pod) bool {
+	return p.lane == cmp.Or(a.Lane, p.lane) && p.Namespace == cmp.Or(a.Namespace, p.Namespace)
+}
+
+func (b binding) withinGuarantee() bool {
+	units := b.pod.Units(b.node.counted())
+	for account, guaranteed := range b.guarantees(b.node.pool, b.pod.Namespace) {
+		if units > 0 && account.charges(b.pod) && b.Used(account)+units <= guaranteed {
+			return true
+		}
+	}
+	return false
+}
+
+// running is a bound pod, and what it holds of its pool's resource.
+type running struct {
+	*pod
+	node  *node
+	units int64
+}
+
+// borrowers returns the bound pods of a pool that no guarantee covers.
+func (m *Model) borrowers(pool *v1alpha1.GPUPool) (borrowing []running) {
+	left := m.guarantees(pool)
+	for _, r := range m.oldestFirst(pool) {
+		covered := false
+		for account := range left {
+			if r.units > 0 && account.charges(r.pod) && r.units <= left[account] {
+				left[account] -= r.units
+				covered = true
+			}
+		}
+		if !covered {
+			borrowing = append(borrowing, r)
+		}
+	}
+	return borrowing
+}
+
+func (m *Model) oldestFirst(pool *v1alpha1.GPUPool) (all []running) {
+	for _, n := range m.nodesOf(pool) {
+		for _, holder := range n.holders {
+			if holder.Spec.NodeName != "" {
+				all = append(all, running{holder, n, holder.Units(n.counted())})
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b running) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return all
+}
+
+// owed is what it would take to meet every unused guarantee. A namespace's in a
+// lane is met first, and that goes towards its lane's and its own for all lanes.
+func (m *Model) owed(pool *v1alpha1.GPUPool) (total int64) {
+	unused := m.guarantees(pool)
+	for account, guaranteed := range unused {
+		unused[account] = max(0, guaranteed-m.Used(account))
+	}
+	for account, units := range unused {
+		if account.Lane != "" && account.Namespace != "" {
+			total += units
+			continue
+		}
+		for part, met := range unused {
+			if part.Lane != "" && part.Namespace != "" && (part.Lane == account.Lane || part.Namespace == account.Namespace) {
+				units -= met
+			}
+		}
+		total += max(0, units)
+	}
+	return total
+}
+
+// lendable keeps a pod that cannot be evicted from borrowing what a guarantee may need.
+func lendable(b binding) bool {
+	pool, units := b.node.pool, b.pod.Units(b.node.counted())
+	if pool == nil || units == 0 || b.evictable(b.pod) || b.withinGuarantee() {
+		return true
+	}
+	_, available := b.Capacity(pool)
+	available -= b.Used(Account{Pool: pool.Name}) + units
+	for _, r := range b.borrowers(pool) {
+		if b.evictable(r.pod) {
+			available += r.units
+		}
+	}
+	return b.After(b.pod.Pod, b.node.Name).owed(pool) <= max(0, available)
+}
