@@ -100,6 +100,9 @@ func TestRefusedConfigurations(t *testing.T) {
 		{configured(fit(`{models: [{name: X1, vendr: amd}]}`)), `unknown field "models[0].vendr" (did you mean "vendor"?)`},
 		{configured(fit(`{hideNodeDetails: "yes"}`)), `(GPUFit): args: json: cannot unmarshal string`},
 		{configured(fit(`{models: [{name: X1, vendor: acme}]}`)), `args of GPUFit: models[0].vendor: Invalid value`},
+		{configured(`{name: Reclaim, args: {dryrun: true}}`), `unknown field "dryrun" (did you mean "dryRun"?)`},
+		{configured(`{name: Reclaim, args: {stuckAfter: 0s}}`), `stuckAfter: must be at least 1s`},
+		{configured(`{name: Reclaim, args: {refillEvictionsPerMinute: 0}}`), `refillEvictionsPerMinute: must be at least 1`},
 		{configured(`{name: Lanes, args: {rank: 1}}`), `(Lanes): args: unknown field "rank"`},
 		{
 			`profiles: [{pluginConfig: [` + fit(`{hideNodeDetails: true}`) + `]}, {schedulerName: second, pluginConfig: [` + fit(`{models: [{name: X1, vendor: amd}]}`) + `]}]`,
