@@ -1,6 +1,10 @@
 package ledger
 
-import "github.com/gpulane/gpulane/pkg/internal/gpu"
+import (
+	"slices"
+
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
+)
 
 // keptRoom is what the holds on a node leave.
 type keptRoom struct {
@@ -23,11 +27,13 @@ type poolHolds struct {
 
 // Respect makes the admission honour those of the holds that bind its pod.
 func (a *Admission) Respect(holds []*Hold) {
+	isOwn := func(hold *Hold) bool { return hold.Obstacle == Gathered && hold.For.Pod.UID == a.Pod.UID }
+	gathers := slices.ContainsFunc(holds, isOwn)
 	for _, hold := range holds {
-		if hold.Obstacle == Gathered && hold.For.Pod.UID == a.Pod.UID {
+		if isOwn(hold) {
 			continue
 		}
-		if a.isBoundBy(hold) {
+		if a.isBoundBy(hold, gathers) {
 			a.bind(hold)
 		} else if hold.Obstacle == Gathered {
 			if a.shunned == nil {
@@ -39,7 +45,7 @@ func (a *Admission) Respect(holds []*Hold) {
 }
 
 // isBoundBy is the order of the promises: guarantee, warm buffer, gathering, rank.
-func (a *Admission) isBoundBy(hold *Hold) bool {
+func (a *Admission) isBoundBy(hold *Hold, gathers bool) bool {
 	v, pool := &a.verdicts[hold.Node.class.index], hold.Node.Pool()
 	if a.System || v.entitled {
 		return false
@@ -53,10 +59,17 @@ func (a *Admission) isBoundBy(hold *Hold) bool {
 				return false
 			}
 		}
-		return a.Ledger.policy.CompareStrictly(hold.For.Pod, a.Pod) < 0
+		// Between two gatherers only the queue decides, or each could wait for the other.
+		return a.Ledger.policy.CompareStrictly(hold.For.Pod, a.Pod) < 0 || !gathers && a.isYoungerPeerOf(hold.For)
 	default:
 		return true
 	}
+}
+
+// isYoungerPeerOf leaves priority out, since gathering comes before it.
+func (a *Admission) isYoungerPeerOf(other *Request) bool {
+	own, theirs := a.Ledger.policy.Lane(a.Lane), a.Ledger.policy.Lane(other.Lane)
+	return own != nil && own.Rank == theirs.Rank && a.Pod.CreationTimestamp.After(other.Pod.CreationTimestamp.Time)
 }
 
 func (a *Admission) bind(hold *Hold) {

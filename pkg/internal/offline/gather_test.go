@@ -39,6 +39,10 @@ func TestGathering(t *testing.T) {
 			given: gathering(a100s("b", 2)),
 			then:  then{arrive(chat("first", 1)), runs("first", "b"), arrive(chat("second", 1)), runs("second", "b"), arrive(chat("third", 1)), runs("third", "a")},
 		},
+		"a higher priority may not": {
+			given: gathering(),
+			then:  then{arrive(batch("urgent", 1).Priority(9)), waits("urgent", "[HeldForOlderPod]"), gone("x", "y"), runs("large", "a")},
+		},
 		"a pod within its guarantee may": {
 			given: gathering(evictableBatch(), fixture.Pool("a100").Guarantee("red", "red", "", 1)),
 			then:  then{gathers("large", "a"), arrive(batch("owner", 1).Namespace("red")), runs("owner", "a")},
