@@ -29,6 +29,9 @@ func GatheredFor(request *Request, node *Node) *Hold {
 	return hold
 }
 
+// KeepsRoomOn is false on every node while a limit keeps the hold's pod waiting.
+func (h *Hold) KeepsRoomOn(node *Node) bool { return h.Node == node && h.over == 0 }
+
 // Rivals reports whether two gatherings may not go on at once: there is one for
 // each pool and lane, beside one for each namespace that waits for its own quota.
 func (h *Hold) Rivals(other *Hold) bool {

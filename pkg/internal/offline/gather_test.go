@@ -77,5 +77,9 @@ func TestGathering(t *testing.T) {
 				gone("other", "x", "y"), runs("large", "a"),
 			},
 		},
+		"one at its namespace's quota doesn't use up its lane's turn": {
+			given: gathering(fixture.Pool("a100").Quota("all", "default", "", 4), batch("red", 4).Namespace("red").Age(10*time.Minute)),
+			then:  then{gathers("red", "a")},
+		},
 	})
 }

@@ -66,7 +66,7 @@ func (pl *plugin) sites(cycle *tracker.Cycle) (sites []site) {
 		if _, known := open[node.Pool()]; !known {
 			open[node.Pool()] = mayGatherIn(cycle, node)
 		}
-		if !open[node.Pool()] || slices.ContainsFunc(cycle.Holds, func(hold *ledger.Hold) bool { return hold.Node == node && isEarlier(cycle, hold) }) {
+		if !open[node.Pool()] || slices.ContainsFunc(cycle.Holds, func(hold *ledger.Hold) bool { return hold.KeepsRoomOn(node) && isEarlier(cycle, hold) }) {
 			continue
 		}
 		if found, possible := measure(cycle, node); possible {
