@@ -27,7 +27,7 @@ func (e *examiner) waitingForVictims() *Report {
 	for pool := range e.SuitablePools() {
 		pools.Insert(pool.Name)
 	}
-	e.report.Blockers = waitlist.Blockers{Room: pools, Limit: pools, Buffer: pools}
+	e.report.Blockers = waitlist.Blockers{Room: pools, Limit: pools, Buffer: pools, Share: pools, Yields: len(e.Holds) > 0}
 	return &e.report
 }
 

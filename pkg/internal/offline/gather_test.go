@@ -66,6 +66,16 @@ func TestGathering(t *testing.T) {
 			given: gathering(batch("next", 3).Age(10 * time.Minute)),
 			then:  then{gone("large"), gathers("next", "a")},
 		},
+		"its end frees the room for a pod that awaits victims": {
+			given: given{
+				evictableBatch(), a100s("a", 4), a100s("b", 1), chat("x", 3).On("a"), batch("victim", 1).On("b"), chat("large", 4).Age(time.Hour), chat("small", 1),
+			},
+			then: then{evicts("victim"), awaitsVictims("small", "b"), gone("large"), runs("small", "a")},
+		},
+		"it moves when its node disappears": {
+			given: gathering(a100s("b", 4), batch("z", 4).On("b")),
+			then:  then{gathers("large", "a"), remove(a100s("a", 4)), gathers("large", "b")},
+		},
 		"a warm slot moves off the gathered node": {
 			given: gathering(fixture.Pool("a100").Buffer(fixture.Buffer("chat", "interactive", 1)), a100s("b", 1), batch("z", 1).On("b"), batch("small", 1)),
 			then:  then{gone("x", "y"), waits("large", "[WarmBufferProtected]"), gone("z"), runs("large", "a"), waits("small")},
