@@ -29,6 +29,10 @@ func TestRefill(t *testing.T) {
 				restart, arrive(batch("again", 1)), gone("b0", "b1"), waits("again", "[WarmBufferProtected]"), gone("one"), runs("again", "a"),
 			},
 		},
+		"spares a small pod if a larger one must go anyway": {
+			given: given{evictableBatch(), refilling(2, 1), a100s("a", 5), batch("small", 1).On("a"), batch("large", 4).On("a")},
+			then:  then{evicts("large")},
+		},
 		"a buffer that waits evicts nothing": {
 			given: append(running(1), evictableBatch(), fixture.Pool("a100").Buffer(fixture.Buffer("chat", "interactive", 1)), a100s("a", 1), chat("too-large", 2)),
 			then:  then{after(time.Hour), waits("too-large")},

@@ -5,6 +5,7 @@ package refill
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -70,18 +71,20 @@ func (r *Refiller) Step(ctx context.Context, book *ledger.Ledger) (again time.Ti
 func (r *Refiller) refill(ctx context.Context, book *ledger.Ledger, pool *ledger.Pool, i int, w *watch, conditions *victims.Conditions, chosen *[]func()) (again time.Time) {
 	now, buffer := conditions.Now, &pool.Buffers[i]
 	w.inspect(ctx, book, pool, i, now)
-	for pool.MissingSlots(i) > 0 {
-		if now.Before(w.pausedUntil) {
-			return w.pausedUntil
-		}
-		if tokens := r.limiter.TokensAt(now); tokens < 1 {
-			return now.Add(time.Duration((1-tokens)/float64(r.limiter.Limit())*float64(time.Second)) + time.Millisecond)
-		}
-		plan, spared, found := victims.ForSlot(book, pool, i, conditions)
-		if !found {
-			return spared.Until
-		}
-		purpose := fmt.Sprintf("to refill the warm buffer %q of pool %s, for lane %s", buffer.Name, pool.Name, buffer.Lane)
+	if pool.MissingSlots(i) == 0 {
+		return time.Time{}
+	}
+	if now.Before(w.pausedUntil) {
+		return w.pausedUntil
+	}
+	most := int(r.limiter.TokensAt(now))
+	if r.evictor.DryRun {
+		// Its victims stay, so a later step would only come to the same ones.
+		most = math.MaxInt
+	}
+	plans, spared := victims.ForSlots(book, pool, i, most, conditions)
+	purpose := fmt.Sprintf("to refill the warm buffer %q of pool %s, for lane %s", buffer.Name, pool.Name, buffer.Lane)
+	for _, plan := range plans {
 		err := r.evictor.Evict(ctx, plan.Victims, purpose)
 		if !r.evictor.DryRun {
 			// A slot's victims go together, so they may overdraw the limit.
@@ -95,12 +98,16 @@ func (r *Refiller) refill(ctx context.Context, book *ledger.Ledger, pool *ledger
 			w.pausedUntil = now.Add(retryAfterRefusal)
 			return w.pausedUntil
 		}
-		for _, victim := range plan.Victims {
-			if budget := conditions.Budget(victim.Pod); budget != nil {
-				budget.Allowed--
-			}
-		}
 		*chosen = append(*chosen, book.SupposeGone(plan.Victims))
 	}
-	return time.Time{}
+	switch tokens := r.limiter.TokensAt(now); {
+	case pool.MissingSlots(i) == 0:
+		return time.Time{}
+	case tokens < 1:
+		return now.Add(time.Duration((1-tokens)/float64(r.limiter.Limit())*float64(time.Second)) + time.Millisecond)
+	case len(plans) > 0 && !r.evictor.DryRun:
+		// The pods that were spared after all have left some of the rate unused.
+		return now.Add(time.Millisecond)
+	}
+	return spared.Until
 }

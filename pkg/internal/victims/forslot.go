@@ -1,10 +1,73 @@
 package victims
 
-import "github.com/gpulane/gpulane/pkg/internal/ledger"
+import (
+	"slices"
 
-// ForSlot returns the plan that gives a pool's i-th buffer one more slot at the
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
+)
+
+// ForSlots returns plans that give a pool's i-th buffer the slots that it lacks,
+// and draws their victims from the budgets. It starts no plan once it has so many
+// victims. No victim is needless, as one could be if each slot were evicted for
+// before the next was planned.
+func ForSlots(book *ledger.Ledger, pool *ledger.Pool, i, most int, conditions *Conditions) (plans []Plan, spared Spared) {
+	draw := func(victim *ledger.Holder, disruptions int32) {
+		if budget := conditions.Budget(victim.Pod); budget != nil {
+			budget.Allowed -= disruptions
+		}
+	}
+	restore := map[*ledger.Holder]func(){}
+	for found := true; found && len(restore) < most && pool.MissingSlots(i) > 0; {
+		var plan Plan
+		if plan, spared, found = forSlot(book, pool, i, conditions); found {
+			plans = append(plans, plan)
+		}
+		for _, victim := range plan.Victims {
+			restore[victim] = book.SupposeGone([]*ledger.Holder{victim})
+			draw(victim, +1)
+		}
+	}
+
+	reached := readySlots(pool)
+	// Later plans lose more, so their victims are the first to be spared.
+	for at := range slices.Backward(plans) {
+		plans[at].Victims = slices.DeleteFunc(plans[at].Victims, func(victim *ledger.Holder) bool {
+			restore[victim]()
+			if !hasSlots(pool, reached) {
+				book.SupposeGone([]*ledger.Holder{victim})
+				return false
+			}
+			draw(victim, -1)
+			return true
+		})
+	}
+	for _, undo := range restore {
+		undo()
+	}
+	return slices.DeleteFunc(plans, func(plan Plan) bool { return len(plan.Victims) == 0 }), spared
+}
+
+func readySlots(pool *ledger.Pool) []int64 {
+	ready := make([]int64, len(pool.Buffers))
+	for i := range ready {
+		ready[i] = pool.ReadySlots(i)
+	}
+	return ready
+}
+
+// hasSlots reports whether each buffer has at least so many slots.
+func hasSlots(pool *ledger.Pool, least []int64) bool {
+	for i, slots := range least {
+		if pool.ReadySlots(i) < slots {
+			return false
+		}
+	}
+	return true
+}
+
+// forSlot returns the plan that gives a pool's i-th buffer one more slot at the
 // least loss, and costs no other buffer one.
-func ForSlot(book *ledger.Ledger, pool *ledger.Pool, i int, conditions *Conditions) (Plan, Spared, bool) {
+func forSlot(book *ledger.Ledger, pool *ledger.Pool, i int, conditions *Conditions) (Plan, Spared, bool) {
 	j, choice := newJudge(book, conditions), chooser{book: book}
 	buffer := claim{lane: book.Policy().Lane(pool.Buffers[i].Lane)}
 	var plans []Plan
@@ -23,16 +86,11 @@ func ForSlot(book *ledger.Ledger, pool *ledger.Pool, i int, conditions *Conditio
 	}
 	sortPlans(plans)
 
-	before := make([]int64, len(pool.Buffers))
-	for k := range before {
-		before[k] = pool.ReadySlots(k)
-	}
+	wanted := readySlots(pool)
+	wanted[i]++
 	for _, plan := range plans[:min(len(plans), triesPerPool)] {
 		restore := book.SupposeGone(plan.Victims)
-		gains := pool.ReadySlots(i) > before[i]
-		for k := range before {
-			gains = gains && pool.ReadySlots(k) >= before[k]
-		}
+		gains := hasSlots(pool, wanted)
 		restore()
 		if gains {
 			return plan, j.spared, true
