@@ -49,6 +49,10 @@ func TestGuarantees(t *testing.T) {
 			},
 			then: then{runs("first", "b"), runs("second", "b"), runs("third", "a")},
 		},
+		"what it leaves of the slot is free to others at once": {
+			given: given{evictableBatch(), guarantees(0, 1).Buffer(fixture.Buffer("chat", "interactive", 1).GPUs(3)), a100s("a", 3), batch("borrower", 2)},
+			then:  then{waits("borrower", "[WarmBufferProtected]"), arrive(batch("owner", 1)), runs("owner", "a"), runs("borrower", "a")},
+		},
 		"pods are covered oldest first, and a smaller one may still fit": {
 			given: given{
 				evictableBatch(), guarantees(0, 3), a100s("a", 5),

@@ -91,7 +91,7 @@ func (pl *plugin) slotTaken(waiting *waitlist.Entry, added *v1.Pod, on *tracker.
 			return true
 		}
 	}
-	return policy.IsSystem(added) || !pl.tracker.Schedulers.Has(added.Spec.SchedulerName)
+	return on.Pool.HasGuarantees() || policy.IsSystem(added) || !pl.tracker.Schedulers.Has(added.Spec.SchedulerName)
 }
 
 func poolChanged(waiting *waitlist.Entry, before, after *tracker.Site) bool {
