@@ -95,6 +95,7 @@ func (e *Engine) handleFailure(ctx context.Context, profile framework.Framework,
 		Since:    ptr.Deref(queued.InitialAttemptTimestamp, start),
 		// A pod that has had its turn at gathering must let the next have one.
 		Alone:     cycle.Claims.GPU != nil || refusedUpstream || remedy.Gathering.TimedOut || remedy.Spared == victims.WouldNotFit,
+		Unlent:    cycle.MeetsUnusedGuarantees(),
 		Node:      cmp.Or(remedy.Nominated(), remedy.Gathering.Node),
 		RetryAt:   remedy.RetryAt,
 		Substance: report.Substance(),

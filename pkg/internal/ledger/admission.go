@@ -141,6 +141,16 @@ func (a *Admission) IsOwedToOthers(node *Node) bool {
 	return a.verdicts[node.class.index].obstacles.Has(Guaranteed)
 }
 
+// MeetsUnusedGuarantees is true if IsOwedToOthers is on any node.
+func (a *Admission) MeetsUnusedGuarantees() bool {
+	for i := range a.verdicts {
+		if a.verdicts[i].obstacles.Has(Guaranteed) {
+			return true
+		}
+	}
+	return false
+}
+
 // Suited yields the GPU nodes that would take the pod if they were empty, limits aside.
 func (a *Admission) Suited(yield func(*Node) bool) {
 	suited := func(node *Node) bool {

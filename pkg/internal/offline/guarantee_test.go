@@ -25,6 +25,10 @@ func TestGuarantees(t *testing.T) {
 				gone("first"), runs("second", "a"),
 			},
 		},
+		"are lent once a pod has used two of them": {
+			given: given{guarantees(2, 0).Guarantee("red", "red", "", 2), a100s("a", 4), batch("borrower", 2)},
+			then:  then{waits("borrower", "[GuaranteeProtected]"), arrive(chat("owner", 2).Namespace("red")), runs("borrower", "a")},
+		},
 		"may be met from what can be reclaimed": {
 			given: given{evictableBatch(), fixture.Lane("research"), guarantees(2, 0).Lane("research"), a100s("a", 4), batch("borrower", 2).On("a"), research("lasting", 2)},
 			then:  then{runs("lasting", "a")},

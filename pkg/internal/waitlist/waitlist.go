@@ -43,6 +43,8 @@ type Entry struct {
 	Since time.Time
 	// Alone keeps the pod out of any line, if more than its Request held it back.
 	Alone bool
+	// Unlent is set if a pool refused the pod what it owes to guarantees.
+	Unlent bool
 	// Node is where room is kept or gathered for the pod.
 	Node string
 	// Awaits are the leaving pods whose room it will take.

@@ -125,6 +125,10 @@ func (pl *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint,
 			QueueingHintFn: pl.tracker.PodHint(nodes, pl.shareFreed),
 		},
 		{
+			Event:          fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Add},
+			QueueingHintFn: pl.tracker.PodHint(nodes, guaranteeUsed),
+		},
+		{
 			Event:          fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.Delete | fwk.UpdateNodeLabel | fwk.UpdateNodeAllocatable | fwk.UpdateNodeTaint | fwk.UpdateNodeCondition},
 			QueueingHintFn: pl.tracker.NodeHint(poolChanged),
 		},
@@ -135,6 +139,12 @@ func (pl *plugin) shareFreed(waiting *waitlist.Entry, gone *v1.Pod, on *tracker.
 	return waiting.Share.Has(on.PoolName()) || waiting.Limit.Has(on.PoolName()) &&
 		(gone.Namespace == waiting.Pod.Namespace || pl.tracker.MayCountIn(gone, waiting.Lane)) &&
 		pl.tracker.Catalogue.ReadDemand(gone).Units(on.Pool.Resource(&on.Inventory)) > 0
+}
+
+// guaranteeUsed helps because a pod that counts against two guarantees lowers
+// what is owed by more than it takes.
+func guaranteeUsed(waiting *waitlist.Entry, _ *v1.Pod, on *tracker.Site) bool {
+	return waiting.Unlent && waiting.Share.Has(on.PoolName())
 }
 
 // poolChanged helps a pod at its limit only if a node leaves, and its pods with it.
