@@ -1,0 +1,141 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/test/internal/object"
+	"github.com/gpulane/gpulane/test/internal/stage"
+)
+
+func TestExplainAgreesWithTheSchedulerAndWithItsSnapshot(t *testing.T) {
+	const clusters, podsInEach = 4, 6
+	for seed := range uint64(clusters) {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			c, random := newCluster(t), rand.New(rand.NewPCG(seed, 1))
+			c.start(randomScene(random)...)
+
+			// Pods that fit go first, so that no refusal is out of date by the time it is compared.
+			refused := map[string]*object.PodBuilder{}
+			for i := range podsInEach {
+				name := fmt.Sprint("pod-", i)
+				if pod := randomPod(random, name); c.explain("-f", c.manifestOf(pod)).Schedulable {
+					c.put(pod)
+					c.wantRunning(name)
+				} else {
+					refused[name] = pod
+				}
+			}
+			if len(refused) == 0 {
+				t.Fatal("every pod fits, so no reason is compared")
+			}
+			live := map[string]explanation{}
+			for name, pod := range refused {
+				c.put(pod)
+				live[name] = c.wantAgreement(name)
+			}
+
+			saved := filepath.Join(t.TempDir(), []string{"cluster.yaml", "cluster.json"}[seed%2])
+			c.wantCLI(0, "snapshot", saved)
+			for name, want := range live {
+				c.wantEqual("the snapshot's answer for "+name, c.explain(name, "--snapshot", saved), want)
+			}
+		})
+	}
+}
+
+var codeInMessage = regexp.MustCompile(`\[([A-Z]\w+)\] `)
+
+// wantAgreement waits until the scheduler refuses a pod, and holds explain to its verdict and codes.
+func (c *cluster) wantAgreement(name string) explanation {
+	c.t.Helper()
+	message := stage.Scheduled(c.wantPod(name, func(pod *v1.Pod) error {
+		if stage.Scheduled(pod).Status == "" {
+			return fmt.Errorf("pod %s has not been tried", name)
+		}
+		return nil
+	})).Message
+	c.t.Logf("%s: %s", name, message)
+	var codes []string
+	for _, match := range codeInMessage.FindAllStringSubmatch(message, -1) {
+		codes = append(codes, match[1])
+	}
+	lead, _, _ := strings.Cut(message, ".")
+
+	got := c.explain(name)
+	c.wantEqual("the verdict on "+name, got.Verdict, map[string]string{"Needs a change": "NeedsChange", "May clear by itself": "MayClear"}[lead])
+	c.wantEqual("the codes of "+name, slices.Sorted(slices.Values(got.codes())), slices.Sorted(slices.Values(codes)))
+	return got
+}
+
+func (c *cluster) manifestOf(builder *object.PodBuilder) string {
+	c.t.Helper()
+	pod := builder.Build()[0]
+	pod.GetObjectKind().SetGroupVersionKind(v1.SchemeGroupVersion.WithKind("Pod"))
+	text, err := json.Marshal(pod)
+	c.must(err)
+	path := filepath.Join(c.t.TempDir(), "pod.json")
+	c.must(os.WriteFile(path, text, 0o600))
+	return path
+}
+
+func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+// randomScene has NVIDIA nodes in assorted trouble, a node without GPUs, and a pool with one rule.
+func randomScene(random *rand.Rand) []object.Builder {
+	scene := []object.Builder{object.Namespace("research"), object.Node("cpu-1")}
+	for i := range 3 + random.IntN(3) {
+		name, gpus := fmt.Sprint("gpu-", i), oneOf(random, 1, 2, 4)
+		node := object.Node(name).CPU(16).GPUs(oneOf(random, object.A100, object.A100, object.T4), gpus).Label("pool", oneOf(random, "training", "Training"))
+		scene = append(scene, node)
+		holder := object.Pod("holder-" + name).In("research").AlreadyOn(name)
+		switch random.IntN(7) {
+		case 0:
+			node.Taint("team", "vision")
+		case 1:
+			node.Taint("gpu-unhealthy", "true")
+		case 2:
+			node.Offer(object.NVIDIA, 0)
+		case 3:
+			node.TimeSliced(2)
+		case 4:
+			scene = append(scene, holder.CPU(12))
+		default:
+			scene = append(scene, holder.GPUs(1+random.IntN(gpus)))
+		}
+	}
+	pool := func() *object.PoolBuilder { return object.Pool("a100", "A100") }
+	return append(scene, oneOf(random,
+		pool().Admit("interactive").Limit("batch", 1),
+		pool().Quota("default", 1),
+		pool().Buffer(2, object.Pod("chat").Lane("interactive").GPUs(1)),
+		pool().NodeGroup(object.Node("a100-new").GPUs(object.A100, 2).Label("pool", "Training")),
+	))
+}
+
+func randomPod(random *rand.Rand, name string) *object.PodBuilder {
+	pod := object.Pod(name).GPUs(oneOf(random, 1, 1, 2, 4)).CPU(oneOf(random, 1, 6)).Lane(oneOf(random, "batch", "batch", "interactive"))
+	switch random.IntN(8) {
+	case 0:
+		pod.Models(oneOf(random, "A100", "H100"))
+	case 1:
+		pod.Annotate(v1alpha1.AnnotationMinGPUMemory, oneOf(random, "40GB", "40"))
+	case 2:
+		pod.Annotate(v1alpha1.AnnotationExclusive, "true")
+	case 3, 4:
+		pod.Select("pool", "training")
+	case 5:
+		pod.Tolerate("team")
+	}
+	return pod
+}
