@@ -125,15 +125,20 @@ func (e *examiner) noteIdle(nodes []*ledger.Node) {
 		return
 	}
 	var units int64
-	model, noun := nodes[0].Inventory.Device.Model, "GPU"
+	model, noun, sharing := nodes[0].Inventory.Device.Model, "GPU", 0
 	for _, node := range nodes {
 		units += node.FreeUnits(e.resource())
 		if node.Inventory.Device.Model != model {
 			model = ""
 		}
 		if offer, _ := node.Inventory.Offer(e.resource()); offer.Device.Sharing != gpu.Whole && offer.Device.Sharing != gpu.SharingUnknown {
-			noun = "GPU share"
+			sharing++
 		}
+	}
+	if sharing == len(nodes) {
+		noun = "GPU share"
+	} else if sharing > 0 {
+		noun = "GPUs and GPU share"
 	}
 	if model != "" {
 		model += " "

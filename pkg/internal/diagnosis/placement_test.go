@@ -49,6 +49,10 @@ func TestTaints(t *testing.T) {
 			cluster: objects{reserved().Offer(fixture.NVIDIA, 4).TimeSliced(4)}, pod: gpuPod(),
 			verdict: needsChange, codes: untolerated, says: phrases{"4 A100 GPU shares are idle"},
 		},
+		"shares beside whole GPUs": {
+			cluster: objects{a100("gpu-1", 4).TimeSliced(4).Taint(key, v1.TaintEffectNoSchedule), a100("gpu-2", 1).Taint(key, v1.TaintEffectNoSchedule)}, pod: gpuPod(),
+			verdict: needsChange, codes: untolerated, says: phrases{"5 A100 GPUs and GPU shares are idle"},
+		},
 		"words that only look like a fault": {
 			cluster: objects{a100("gpu-1", 1).Edit(taint("example.com/default", "pretraining", v1.TaintEffectNoSchedule))}, pod: gpuPod(),
 			verdict: needsChange, codes: untolerated, landsOn: "gpu-1",

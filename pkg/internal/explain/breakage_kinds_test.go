@@ -87,6 +87,8 @@ const (
 	memory
 	// sharing shows only in what is advertised.
 	sharing
+	// size is unknown for some kinds of share.
+	size
 	// A buffer has slots only on nodes that it tolerates and that are in service.
 	taints
 	service
@@ -126,7 +128,7 @@ var breakages = []breakage{
 		w.pod.Models(w.vendor.otherModel)
 		return "the pod wants " + w.vendor.otherModel
 	}},
-	{name: "GPU memory", code: diagnosis.GPUMemoryTooSmall, editable: true, apply: func(w *world) string {
+	{name: "GPU memory", code: diagnosis.GPUMemoryTooSmall, touches: size, editable: true, apply: func(w *world) string {
 		w.pod.Annotation(v1alpha1.AnnotationMinGPUMemory, "500GB")
 		return "500GB"
 	}},
@@ -134,7 +136,7 @@ var breakages = []breakage{
 		w.pod.Annotation(v1alpha1.AnnotationMinComputeCapability, "12.0")
 		return "12.0"
 	}},
-	{name: "exclusivity", code: diagnosis.NotExclusive, touches: sharing, editable: true, apply: func(w *world) string {
+	{name: "exclusivity", code: diagnosis.NotExclusive, touches: sharing | size, editable: true, apply: func(w *world) string {
 		w.node.Label(w.vendor.sharedKey, w.vendor.sharedValue)
 		w.pod.Annotation(v1alpha1.AnnotationExclusive, "true")
 		return "a whole GPU"
