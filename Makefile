@@ -14,12 +14,15 @@ GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 BENCHSTAT := golang.org/x/perf/cmd/benchstat@v0.0.0-20260908200009-22c9c6c9d4da
 TOOLS := $(CURDIR)/bin/tools
 
-.PHONY: build test demo sandbox bench lint generate verify-generated help FORCE
+.PHONY: build test mutants demo sandbox bench lint generate verify-generated help FORCE
 
 build: bin/gpulane-scheduler bin/gpulane ## Build the binaries into bin/
 
 test: bin/gpulane-scheduler bin/gpulane bin/gpulane-controlplane ## Run every test, the integration tests included
 	go test -count=1 -vet=off -timeout 20m ./...
+
+mutants: ## Break each rule in turn, and check that the model-based tests notice
+	@hack/mutate.sh
 
 demo: bin/gpulane-scheduler bin/gpulane bin/gpulane-controlplane bin/gpulane-stock-scheduler bin/gpulane-demo ## Play an incident on a throw-away cluster
 	@bin/gpulane-demo
