@@ -42,14 +42,11 @@ func (e *examiner) taintObstacles(node *v1.Node) (obstacles ledger.Obstacles) {
 		obstacles = outOfService
 	}
 	for _, taint := range e.Placement.Untolerated(node) {
-		taint.TimeAdded = nil
-		if _, known := e.taintKinds[taint]; !known {
-			e.taintKinds[taint] = ledger.Tainted
-			if marksOutOfService(taint) {
-				e.taintKinds[taint] = outOfService
-			}
+		if marksOutOfService(taint) {
+			obstacles |= outOfService
+		} else {
+			obstacles |= ledger.Tainted
 		}
-		obstacles |= e.taintKinds[taint]
 	}
 	return obstacles
 }

@@ -31,7 +31,7 @@ func (e *examiner) podCauses() (causes []Cause) {
 	if ref := e.Claims.GPU; ref != nil {
 		causes = append(causes, Cause{
 			Code:    DRANotSupported,
-			Facts:   fmt.Sprintf("%s asks for GPUs through DRA (DeviceClass %s), and gpulane does not schedule GPU claims", ref.Name, ref.Class),
+			Facts:   fmt.Sprintf("the pod asks for GPUs through DRA (%s, of DeviceClass %s), and gpulane does not schedule GPU claims", ref.Name, ref.Class),
 			Fix:     "request a device plugin's resource such as nvidia.com/gpu, or leave this pod to the default scheduler",
 			subject: ref.Class,
 		})

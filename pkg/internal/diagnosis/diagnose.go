@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -47,16 +46,12 @@ type examiner struct {
 	Options
 	attempt  *Attempt
 	selector *selectorReader
-	// taintKinds spares reading the same taint on every node.
-	taintKinds map[v1.Taint]ledger.Obstacles
-	// lastBlocked spares asking a pool the same for each of its nodes.
-	lastBlocked *ledger.Pool
-	report      Report
+	report   Report
 }
 
 // Diagnose explains a failed attempt.
 func Diagnose(ctx context.Context, attempt *Attempt, options Options) *Report {
-	e := &examiner{Cycle: attempt.Cycle, Options: options, attempt: attempt, taintKinds: map[v1.Taint]ledger.Obstacles{}}
+	e := &examiner{Cycle: attempt.Cycle, Options: options, attempt: attempt}
 	if e.Remedy.Nominated() != "" {
 		return e.waitingForVictims()
 	}

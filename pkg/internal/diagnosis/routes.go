@@ -28,23 +28,24 @@ type routeKey struct {
 
 // closestRoutes returns the routes that need the fewest fixes, best first.
 func (e *examiner) closestRoutes(ctx context.Context) []*route {
-	findings := e.survey(ctx)
-	worthwhile := minimal(findings)
+	groups := e.survey(ctx)
+	worthwhile := minimal(groups)
 
 	var routes []*route
 	byKey := map[routeKey]*route{}
-	for _, f := range findings {
-		if !slices.Contains(worthwhile, f.hindrance) {
+	for _, group := range groups {
+		if !slices.Contains(worthwhile, group.hindrance) {
 			continue
 		}
-		key := e.keyOf(&f)
+		group.node = slices.MinFunc(group.nodes, func(a, b *ledger.Node) int { return e.closer(group.hindrance, a, b) })
+		key := e.keyOf(&group.finding)
 		r := byKey[key]
 		if r == nil {
-			r = &route{finding: f}
-			routes, byKey[key] = append(routes, r), r
+			routes, byKey[key] = append(routes, group), group
+			continue
 		}
-		if r.nodes = append(r.nodes, f.node); e.closer(&f, &r.finding) < 0 {
-			r.finding = f
+		if r.nodes = append(r.nodes, group.nodes...); e.closer(r.hindrance, group.node, r.node) < 0 {
+			r.finding = group.finding
 		}
 	}
 	slices.SortFunc(routes, func(a, b *route) int {
@@ -54,7 +55,7 @@ func (e *examiner) closestRoutes(ctx context.Context) []*route {
 			compareTrueFirst(a.selector.isNear(), b.selector.isNear()),
 			cmp.Compare(nearMiss(b), nearMiss(a)),
 			cmp.Compare(len(b.nodes), len(a.nodes)),
-			e.closer(&a.finding, &b.finding),
+			e.closer(a.hindrance&b.hindrance, a.node, b.node),
 		)
 	})
 	return routes
@@ -72,10 +73,10 @@ func nearMiss(r *route) int64 {
 }
 
 // minimal returns the hindrances that don't merely add to another.
-func minimal(findings []finding) []hindrance {
+func minimal(groups []*route) []hindrance {
 	var all []hindrance
-	for i := range findings {
-		if h := findings[i].hindrance; !slices.Contains(all, h) {
+	for _, group := range groups {
+		if h := group.hindrance; !slices.Contains(all, h) {
 			all = append(all, h)
 		}
 	}
@@ -102,34 +103,32 @@ func (e *examiner) keyOf(f *finding) routeKey {
 	if f.selector != nil {
 		key.selector = f.selector.subject
 	}
-	for _, status := range f.upstream {
-		key.upstream += status.Message()
-	}
+	key.upstream = messagesOf(f.upstream)
 	return key
 }
 
 // closer prefers the largest node if the pod is too large, else the emptiest.
-func (e *examiner) closer(a, b *finding) int {
+func (e *examiner) closer(h hindrance, a, b *ledger.Node) int {
 	name := e.resource()
-	if a.hindrance.has(ledger.TooLarge) {
-		first, _ := a.node.Inventory.Offer(name)
-		second, _ := b.node.Inventory.Offer(name)
-		if c := cmp.Or(cmp.Compare(second.Units, first.Units), cmp.Compare(b.node.Allocatable.MilliCPU, a.node.Allocatable.MilliCPU),
-			cmp.Compare(b.node.Allocatable.Memory, a.node.Allocatable.Memory)); c != 0 {
+	if h.has(ledger.TooLarge) {
+		first, _ := a.Inventory.Offer(name)
+		second, _ := b.Inventory.Offer(name)
+		if c := cmp.Or(cmp.Compare(second.Units, first.Units), cmp.Compare(b.Allocatable.MilliCPU, a.Allocatable.MilliCPU),
+			cmp.Compare(b.Allocatable.Memory, a.Allocatable.Memory)); c != 0 {
 			return c
 		}
 	}
-	if a.hindrance.has(ledger.GPUsTaken) {
-		if c := cmp.Compare(b.node.FreeUnits(name), a.node.FreeUnits(name)); c != 0 {
+	if h.has(ledger.GPUsTaken) {
+		if c := cmp.Compare(b.FreeUnits(name), a.FreeUnits(name)); c != 0 {
 			return c
 		}
 	}
-	if a.hindrance.has(ledger.HostTaken) {
-		if c := cmp.Compare(e.hostShortfall(a.node), e.hostShortfall(b.node)); c != 0 {
+	if h.has(ledger.HostTaken) {
+		if c := cmp.Compare(e.hostShortfall(a), e.hostShortfall(b)); c != 0 {
 			return c
 		}
 	}
-	return strings.Compare(a.node.Name, b.node.Name)
+	return strings.Compare(a.Name, b.Name)
 }
 
 // usefulness puts first what explains an idle GPU; that others are busy surprises nobody.

@@ -78,7 +78,7 @@ func (e *examiner) judgeTemplate(pool *ledger.Pool, template *v1alpha1.NodeTempl
 		causes, relevant = e.deviceMismatches(where, offer.Device, mismatch), nearby
 	}
 	if !e.Placement.Selects(node) {
-		miss := e.selector.read(node, inventory.Device.Model)
+		miss := e.selector.read(node)
 		cause := e.selectorCause(where, miss)
 		cause.Fix = strings.Replace(cause.Fix, "relabel the node", "relabel the node group", 1)
 		causes, relevant = append(causes, cause), relevant && (nearby || miss.nearly)

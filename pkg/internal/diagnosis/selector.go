@@ -59,11 +59,10 @@ type selectorReader struct {
 	// keys are the labels on whose values a miss depends.
 	keys   []string
 	byName bool
-	misses map[string]*selectorMiss
 }
 
 func newSelectorReader(catalogue *gpu.Catalogue, pod *v1.Pod) *selectorReader {
-	s := &selectorReader{catalogue: catalogue, misses: map[string]*selectorMiss{}}
+	s := &selectorReader{catalogue: catalogue}
 	for _, key := range slices.Sorted(maps.Keys(pod.Spec.NodeSelector)) {
 		expression := v1.NodeSelectorRequirement{Key: key, Operator: v1.NodeSelectorOpIn, Values: []string{pod.Spec.NodeSelector[key]}}
 		s.labels = append(s.labels, s.newRequirement(expression, inNodeSelector, false))
@@ -97,11 +96,7 @@ func (s *selectorReader) newRequirement(expression v1.NodeSelectorRequirement, t
 }
 
 // read returns how a node fails, by the affinity term that it comes closest to.
-// Nodes of one model with the same values share the answer.
-func (s *selectorReader) read(node *v1.Node, model string) *selectorMiss {
-	if miss := s.misses[s.signature(node, model)]; miss != nil {
-		return miss
-	}
+func (s *selectorReader) read(node *v1.Node) *selectorMiss {
 	var closest []unmet
 	for i, term := range s.terms {
 		if failed := s.failures(node, term); i == 0 || farness(failed) < farness(closest) {
@@ -113,7 +108,6 @@ func (s *selectorReader) read(node *v1.Node, model string) *selectorMiss {
 		miss.nearly = miss.nearly && miss.unmet[i].nearly
 		miss.subject += miss.unmet[i].facts() + "\n"
 	}
-	s.misses[s.signature(node, model)] = miss
 	return miss
 }
 
@@ -124,20 +118,6 @@ func farness(failed []unmet) (total int) {
 		}
 	}
 	return total
-}
-
-func (s *selectorReader) signature(node *v1.Node, model string) string {
-	signature := append(make([]byte, 0, 128), model...)
-	if s.byName {
-		signature = append(signature, node.Name...)
-	}
-	for _, key := range s.keys {
-		signature = append(signature, ',')
-		if value, labelled := node.Labels[key]; labelled {
-			signature = append(append(signature, '='), value...)
-		}
-	}
-	return string(signature)
 }
 
 func (s *selectorReader) failures(node *v1.Node, requirements []*requirement) (failed []unmet) {

@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"context"
 	"math/bits"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -49,54 +50,72 @@ type finding struct {
 	upstream  []*fwk.Status
 }
 
-// survey judges every node, and returns the nearest.
-func (e *examiner) survey(ctx context.Context) []finding {
+// survey judges every node, and returns the nearest, in groups that are alike.
+func (e *examiner) survey(ctx context.Context) []*route {
 	e.report.Blockers = waitlist.Blockers{Room: sets.New[string](), Limit: sets.New[string](), Buffer: sets.New[string](), Share: sets.New[string]()}
-	var near, unselected []finding
-	nearest := noGPUs
-	selectedModels := sets.New[string]()
+	keys := len(e.selector.keys)
+	groups := e.nearest(e.group())
+	if len(e.selector.keys) > keys {
+		// A label that the selector misspells tells nodes apart too.
+		groups = e.nearest(e.group())
+	}
+	return e.askUpstream(ctx, groups)
+}
 
+// group judges one node of each kind, since a large cluster has few kinds.
+func (e *examiner) group() (groups []*route) {
+	type kind struct {
+		ledger.Likeness
+		obstacles     ledger.Obstacles
+		hasSubstitute bool
+	}
+	view, byKind := e.Ledger.View(e.selector.keys, e.selector.byName), map[kind]*route{}
+	var last kind
+	var group *route
 	for node := range e.Ledger.EachNode {
-		obstacles := e.Obstacles(node)
-		e.noteBlocker(node, obstacles)
-		f := e.judge(node, obstacles)
-		switch {
-		case f.distance > nearest:
-		case obstacles.Has(ledger.NotSelected) && f.distance <= otherKind:
-			unselected = append(unselected, f)
-		default:
-			if f.distance < nearest {
-				nearest, near = f.distance, near[:0]
-			}
-			near = append(near, f)
-			if model := node.Inventory.Device.Model; model != "" && !obstacles.Has(ledger.NotSelected) {
-				selectedModels.Insert(model)
-			}
+		k := kind{Likeness: view.Likeness(node), obstacles: e.Obstacles(node)}
+		if k.obstacles.Has(ledger.NotOffered) {
+			_, k.hasSubstitute = e.substitute(node)
+		}
+		if k != last {
+			last, group = k, byKind[k]
+		}
+		if group == nil {
+			e.noteBlocker(node, k.obstacles)
+			group = &route{finding: e.judge(node, k.obstacles)}
+			groups, byKind[k] = append(groups, group), group
+		}
+		group.nodes = append(group.nodes, node)
+	}
+	return groups
+}
+
+func (e *examiner) nearest(groups []*route) []*route {
+	nearest, selectedModels := noGPUs, sets.New[string]()
+	for _, group := range groups {
+		if !group.hindrance.has(ledger.NotSelected) {
+			nearest = min(nearest, group.distance)
 		}
 	}
-	for _, f := range unselected {
-		if f.distance > nearest {
+	for _, group := range groups {
+		if model := group.node.Inventory.Device.Model; model != "" && group.distance == nearest && !group.hindrance.has(ledger.NotSelected) {
+			selectedModels.Insert(model)
+		}
+	}
+	for _, group := range groups {
+		if group.distance > nearest || !group.hindrance.has(ledger.NotSelected) {
 			continue
 		}
 		// A selector that rules a node out usually means to, unless it nearly
 		// matches, or the node has idle GPUs of the very model that it selects.
-		f.selector = e.selector.read(f.node.Object, f.node.Inventory.Device.Model)
-		idleTwin := e.WantsGPUs() && !f.hindrance.has(ledger.Misfit|ledger.NoRoom) && selectedModels.Has(f.node.Inventory.Device.Model)
-		if !f.selector.nearly && !idleTwin {
-			f.distance = otherKind
+		group.selector = e.selector.read(group.node.Object)
+		idleTwin := e.WantsGPUs() && !group.hindrance.has(ledger.Misfit|ledger.NoRoom) && selectedModels.Has(group.node.Inventory.Device.Model)
+		if !group.selector.nearly && !idleTwin {
+			group.distance = otherKind
 		}
-		if f.distance < nearest {
-			nearest, near = f.distance, near[:0]
-		}
-		if f.distance == nearest {
-			near = append(near, f)
-		}
+		nearest = min(nearest, group.distance)
 	}
-	if nearest == noGPUs {
-		return nil
-	}
-	e.askUpstream(ctx, near)
-	return near
+	return slices.DeleteFunc(groups, func(group *route) bool { return group.distance > nearest || nearest == noGPUs })
 }
 
 func (e *examiner) noteBlocker(node *ledger.Node, obstacles ledger.Obstacles) {
@@ -112,12 +131,9 @@ func (e *examiner) noteBlocker(node *ledger.Node, obstacles ledger.Obstacles) {
 		blockers.Share.Insert(pool)
 		blockers.Yields = blockers.Yields || e.HoldOn(node) != nil
 	}
-	if node.Pool() != e.lastBlocked {
-		// The pod may come within its guarantee, or another lose the cover of one.
-		if e.lastBlocked = node.Pool(); e.lastBlocked != nil && e.WantsGPUs() &&
-			(e.lastBlocked.HasGuaranteeFor(e.Pod.Namespace, e.Lane) || e.Remedy.Spared >= victims.Stuck) {
-			blockers.Share.Insert(pool)
-		}
+	// The pod may come within its guarantee, or another lose the cover of one.
+	if node.Pool() != nil && e.WantsGPUs() && (node.Pool().HasGuaranteeFor(e.Pod.Namespace, e.Lane) || e.Remedy.Spared >= victims.Stuck) {
+		blockers.Share.Insert(pool)
 	}
 	switch {
 	case obstacles.Has(ledger.OverLimit):

@@ -13,6 +13,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/typo"
 )
 
@@ -24,11 +25,11 @@ func IsMirrored(plugin string) bool { return slices.Contains(mirroredFilters, pl
 
 const insufficient = "Insufficient "
 
-// askUpstream runs the remaining filters on the nearest nodes. The framework
-// stops at a node's first rejection, so each filter that rejects is then skipped.
-func (e *examiner) askUpstream(ctx context.Context, findings []finding) {
+// askUpstream runs the remaining filters on the nearest nodes, and splits their
+// groups by the answers.
+func (e *examiner) askUpstream(ctx context.Context, groups []*route) (split []*route) {
 	if e.attempt.Refusal != nil {
-		return
+		return groups
 	}
 	state := e.attempt.State
 	original := state.GetSkipFilterPlugins()
@@ -40,30 +41,62 @@ func (e *examiner) askUpstream(ctx context.Context, findings []finding) {
 	state.SetSkipFilterPlugins(skipped)
 	constrained := !skipped.Has(names.NodeResourcesFit) || hasOtherConstraints(e.Pod)
 
-	for i := range findings {
-		f := &findings[i]
-		info, err := e.attempt.Handle.SnapshotSharedLister().NodeInfos().Get(f.node.Name)
-		if err != nil || !constrained && f.hindrance != 0 {
+	for _, group := range groups {
+		if !constrained && group.hindrance != 0 {
+			split = append(split, group)
 			continue
 		}
-		var rejectors []string
-		for status := e.attempt.Handle.RunFilterPlugins(ctx, state, e.Pod, info); status.IsRejected(); status = e.attempt.Handle.RunFilterPlugins(ctx, state, e.Pod, info) {
-			rejectors = append(rejectors, status.Plugin())
-			skipped.Insert(status.Plugin())
-			if status = e.withoutMirroredReasons(status); status != nil {
-				f.upstream = append(f.upstream, status)
+		byAnswer := map[string]*route{}
+		for _, node := range group.nodes {
+			statuses := e.rejections(ctx, node, group.hindrance, skipped)
+			part := byAnswer[messagesOf(statuses)]
+			if part == nil {
+				part = &route{finding: group.finding}
+				if part.node, part.upstream = node, statuses; len(statuses) > 0 {
+					part.hindrance |= hindrance(upstreamRejects)
+				}
+				split, byAnswer[messagesOf(statuses)] = append(split, part), part
 			}
-		}
-		skipped.Delete(rejectors...)
-		// An extender, or a nominated pod, leaves its mark only on the attempt.
-		if status := e.attempt.Statuses.Get(f.node.Name); f.hindrance == 0 && len(f.upstream) == 0 && status.Message() != "" &&
-			!slices.Contains(e.attempt.OwnFilters, status.Plugin()) {
-			f.upstream = []*fwk.Status{status}
-		}
-		if len(f.upstream) > 0 {
-			f.hindrance |= hindrance(upstreamRejects)
+			part.nodes = append(part.nodes, node)
 		}
 	}
+	return split
+}
+
+// rejections returns every filter's. The framework stops at a node's first, so
+// each filter that rejects is then skipped.
+func (e *examiner) rejections(ctx context.Context, node *ledger.Node, known hindrance, skipped sets.Set[string]) (statuses []*fwk.Status) {
+	handle := e.attempt.Handle
+	info, err := handle.SnapshotSharedLister().NodeInfos().Get(node.Name)
+	if err != nil {
+		return nil
+	}
+	var rejectors []string
+	for {
+		status := handle.RunFilterPlugins(ctx, e.attempt.State, e.Pod, info)
+		if !status.IsRejected() {
+			break
+		}
+		rejectors = append(rejectors, status.Plugin())
+		skipped.Insert(status.Plugin())
+		if status = e.withoutMirroredReasons(status); status != nil {
+			statuses = append(statuses, status)
+		}
+	}
+	skipped.Delete(rejectors...)
+	// An extender, or a nominated pod, leaves its mark only on the attempt.
+	if status := e.attempt.Statuses.Get(node.Name); known == 0 && len(statuses) == 0 && status.Message() != "" &&
+		!slices.Contains(e.attempt.OwnFilters, status.Plugin()) {
+		return []*fwk.Status{status}
+	}
+	return statuses
+}
+
+func messagesOf(statuses []*fwk.Status) (messages string) {
+	for _, status := range statuses {
+		messages += status.Message() + "\n"
+	}
+	return messages
 }
 
 func hasOtherConstraints(pod *v1.Pod) bool {

@@ -11,6 +11,9 @@ type Admission struct {
 	Ledger *Ledger
 
 	verdicts []verdict
+	view     *View
+	// welcomes are by the numbers of the view.
+	welcomes []welcome
 	// kept is the room left on nodes with holds that bind the pod.
 	kept map[*Node]*keptRoom
 	// shunned are the nodes with holds that don't.
@@ -85,10 +88,11 @@ func (p *Pool) Judge(request *Request, units int64) (obstacles Obstacles) {
 func (a *Admission) Fit(node *Node) Obstacles {
 	v := &a.verdicts[node.class.index]
 	obstacles := v.obstacles & Misfit
-	if a.Demand.MilliCPU > node.Allocatable.MilliCPU || a.Demand.Memory > node.Allocatable.Memory {
+	switch {
+	case a.hostFits(&node.state.free):
+	case a.Demand.MilliCPU > node.Allocatable.MilliCPU || a.Demand.Memory > node.Allocatable.Memory:
 		obstacles |= TooLarge
-	}
-	if !obstacles.Has(TooLarge) && !a.hostFits(&node.state.free) {
+	case !obstacles.Has(TooLarge):
 		obstacles |= HostTaken
 	}
 	if !v.obstacles.Has(Misfit&^Unsuitable) && !v.gpusFit(node.class, &node.state.free) {
@@ -129,7 +133,7 @@ func (a *Admission) Entitled(node *Node) bool { return a.verdicts[node.class.ind
 // EntitledEverywhere reports whether the pod would be within a guarantee wherever it went.
 func (a *Admission) EntitledEverywhere() bool {
 	for i, c := range a.Ledger.classes {
-		if v := &a.verdicts[i]; !v.entitled && !v.obstacles.Has(Misfit|Excluded) && c.mayAccept(a.Placement) {
+		if v := &a.verdicts[i]; !v.entitled && !v.obstacles.Has(Misfit|Excluded) && a.mayAccept(c) {
 			return false
 		}
 	}
@@ -144,10 +148,10 @@ func (a *Admission) IsOwedToOthers(node *Node) bool {
 // Suited yields the GPU nodes that would take the pod if they were empty, limits aside.
 func (a *Admission) Suited(yield func(*Node) bool) {
 	suited := func(node *Node) bool {
-		return a.Fit(node).Has(Misfit) || !a.Placement.Accepts(node.Object) || yield(node)
+		return a.Fit(node).Has(Misfit) || a.welcome(node).obstacles != 0 || yield(node)
 	}
 	for i, c := range a.Ledger.classes {
-		if c.pool != nil && !a.verdicts[i].obstacles.Has(Misfit|Excluded) && c.mayAccept(a.Placement) && !c.eachNode(suited) {
+		if c.pool != nil && !a.verdicts[i].obstacles.Has(Misfit|Excluded) && a.mayAccept(c) && !c.eachNode(suited) {
 			return
 		}
 	}
@@ -169,7 +173,7 @@ func (a *Admission) Obstacles(node *Node) Obstacles {
 	if !obstacles.Has(Misfit&^Unsuitable|NoRoom) && a.HarmedBuffer(node) != nil {
 		obstacles |= WarmBuffer
 	}
-	return obstacles | a.Share(node) | a.Placeable(node.Object)
+	return obstacles | a.Share(node) | a.welcome(node).obstacles
 }
 
 // SuitablePools returns the pools with a node whose devices, labels and taints
@@ -177,7 +181,7 @@ func (a *Admission) Obstacles(node *Node) Obstacles {
 func (a *Admission) SuitablePools() map[*Pool]bool {
 	pools := map[*Pool]bool{}
 	for i, c := range a.Ledger.classes {
-		if c.pool != nil && !pools[c.pool] && !a.verdicts[i].obstacles.Has(Misfit) && c.mayAccept(a.Placement) {
+		if c.pool != nil && !pools[c.pool] && !a.verdicts[i].obstacles.Has(Misfit) && a.mayAccept(c) {
 			pools[c.pool] = true
 		}
 	}

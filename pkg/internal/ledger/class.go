@@ -6,7 +6,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
-	"github.com/gpulane/gpulane/pkg/internal/placement"
 )
 
 // rememberedConstraints bounds a class's memory of selectors.
@@ -18,6 +17,7 @@ type classKey struct {
 	counted v1.ResourceName
 	// warmFor has a bit for each of the pool's buffers that may have slots here.
 	warmFor uint16
+	device  gpu.Device
 	offered [maxOffers]gpu.Offer
 }
 
@@ -29,10 +29,23 @@ type class struct {
 	countedIndex int
 	appetites    []*appetite
 	members      int
-	states       []*state
-	stateByRoom  map[Room]*state
+	// shelves are sorted, fewest free GPUs first.
+	shelves     []*shelf
+	stateByRoom map[Room]*state
 	// acceptedBy remembers, by placement key, whether any member is accepted.
 	acceptedBy map[string]bool
+}
+
+// shelf is the states of a class that have the same free GPUs. GPUs decide most
+// of a placement's cost, so most shelves need never be opened.
+type shelf struct {
+	// free has only GPUs.
+	free   Room
+	states []*state
+}
+
+func (c *class) shelfAt(free *Room) (at int, found bool) {
+	return slices.BinarySearchFunc(c.shelves, free, func(s *shelf, free *Room) int { return slices.Compare(s.free.gpus[:], free.gpus[:]) })
 }
 
 // state is the nodes of a class that have the same free room.
@@ -41,12 +54,13 @@ type state struct {
 	class *class
 	// nodes are sorted by name.
 	nodes []*Node
+	// index is the state's on its shelf.
 	index int
 	id    uint64
 }
 
 func (l *Ledger) classify(node *Node) {
-	key := classKey{pool: l.poolOf(node)}
+	key := classKey{pool: l.poolOf(node), device: node.Inventory.Device}
 	copy(key.offered[:], node.Inventory.Offers)
 	if key.pool != nil {
 		key.counted = key.pool.Resource(&node.Inventory)
@@ -126,26 +140,28 @@ func (c *class) take(room *Room, demand *gpu.Demand, pods int64) {
 }
 
 func (c *class) eachNode(yield func(*Node) bool) bool {
-	for _, s := range c.states {
-		for _, node := range s.nodes {
-			if !yield(node) {
-				return false
+	for _, shelf := range c.shelves {
+		for _, s := range shelf.states {
+			for _, node := range s.nodes {
+				if !yield(node) {
+					return false
+				}
 			}
 		}
 	}
 	return true
 }
 
-// mayAccept is false only if the constraints accept no member. A selector
-// usually names a model, and so rules out whole classes.
-func (c *class) mayAccept(constraints *placement.Constraints) bool {
-	accepted, known := c.acceptedBy[constraints.Key()]
+// mayAccept is false only if the pod's selector and tolerations accept no
+// member. A selector usually names a model, and so rules out whole classes.
+func (a *Admission) mayAccept(c *class) bool {
+	accepted, known := c.acceptedBy[a.Placement.Key()]
 	if !known {
-		accepted = !c.eachNode(func(node *Node) bool { return !constraints.Accepts(node.Object) })
+		accepted = !c.eachNode(func(node *Node) bool { return a.welcome(node).obstacles != 0 })
 		if len(c.acceptedBy) >= rememberedConstraints {
 			clear(c.acceptedBy)
 		}
-		c.acceptedBy[constraints.Key()] = accepted
+		c.acceptedBy[a.Placement.Key()] = accepted
 	}
 	return accepted
 }
@@ -154,8 +170,13 @@ func (l *Ledger) stateOf(c *class, free Room) *state {
 	s := c.stateByRoom[free]
 	if s == nil {
 		l.statesMade++
-		s = &state{free: free, class: c, index: len(c.states), id: l.statesMade}
-		c.states, c.stateByRoom[free] = append(c.states, s), s
+		at, found := c.shelfAt(&free)
+		if !found {
+			c.shelves = slices.Insert(c.shelves, at, &shelf{free: Room{gpus: free.gpus}})
+		}
+		shelf := c.shelves[at]
+		s = &state{free: free, class: c, index: len(shelf.states), id: l.statesMade}
+		shelf.states, c.stateByRoom[free] = append(shelf.states, s), s
 		if c.pool != nil {
 			c.pool.slots.index(s)
 		}
@@ -175,8 +196,12 @@ func (s *state) remove(node *Node) {
 	}
 	c := s.class
 	delete(c.stateByRoom, s.free)
-	c.states[len(c.states)-1].index = s.index
-	c.states = swapOut(c.states, s.index)
+	at, _ = c.shelfAt(&s.free)
+	shelf := c.shelves[at]
+	shelf.states[len(shelf.states)-1].index = s.index
+	if shelf.states = swapOut(shelf.states, s.index); len(shelf.states) == 0 {
+		c.shelves = slices.Delete(c.shelves, at, at+1)
+	}
 	if c.pool != nil {
 		c.pool.slots.unindex(s)
 	}

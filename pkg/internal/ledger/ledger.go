@@ -6,7 +6,8 @@
 // the same free room form a state. A pod is judged once for each class, so that
 // judging a node only compares integers.
 //
-// A Ledger is not safe for concurrent use, but an Admission may be read by many
+// A Ledger is not safe for concurrent use. The methods of an Admission that
+// Filter and Score call (Fit, Share, HarmedBuffer and Cost) may be called by many
 // goroutines until the Ledger next changes.
 package ledger
 
@@ -39,6 +40,7 @@ type Ledger struct {
 	appetites  map[v1.ResourceName]*appetite
 	// draining are the GPU nodes with a terminating pod.
 	draining     map[*Node]bool
+	views        map[string]*View
 	statesMade   uint64
 	changedPools []*Pool
 }
@@ -51,6 +53,7 @@ func New(catalogue *gpu.Catalogue, schedulers sets.Set[string], rules *policy.Po
 		nodes:      map[string]*Node{},
 		placed:     map[types.UID]*Holder{},
 		nominated:  map[types.UID]*Holder{},
+		views:      map[string]*View{},
 	}
 	l.SetPolicy(rules)
 	return l
@@ -119,6 +122,7 @@ func (l *Ledger) Pools() []*Pool {
 // SetNode records a node and every unfinished pod on it. It returns the
 // malformed labels that the node did not have before.
 func (l *Ledger) SetNode(object *v1.Node, pods []*v1.Pod) []gpu.Problem {
+	l.pruneViews()
 	node := l.nodes[object.Name]
 	alike := node != nil && schedulesAlike(node.Object, object)
 	switch {

@@ -30,13 +30,17 @@ type Room struct {
 
 // Node is a node, and who holds its room.
 type Node struct {
+	// These come first, and so share a cache line, since a scan reads nothing else.
+	class *class
+	state *state
+	// numbers are the node's in each view, or 0 if not worked out yet.
+	numbers [maxViews]int32
+
 	Name        string
 	Object      *v1.Node
-	Inventory   gpu.Inventory
 	Allocatable Room
+	Inventory   gpu.Inventory
 
-	class    *class
-	state    *state
 	holders  []*Holder
 	nominees []*Holder
 }
@@ -161,7 +165,7 @@ func (n *Node) Balance(name v1.ResourceName) int64 {
 }
 
 func (n *Node) read(catalogue *gpu.Catalogue, object *v1.Node) {
-	n.Object = object
+	n.Object, n.numbers = object, [maxViews]int32{}
 	n.Inventory = catalogue.ReadNode(object)
 	n.Inventory.Offers = n.Inventory.Offers[:min(len(n.Inventory.Offers), maxOffers)]
 	allocatable := object.Status.Allocatable

@@ -68,25 +68,35 @@ func (a *Admission) surcharge(node *Node) int64 {
 // a whole node broken into; GPUs left over; CPU left over.
 func (a *Admission) cost(s *state) int64 {
 	c, v, free := s.class, &a.verdicts[s.class.index], &s.free
-	var intrudes, stranded, opens, left int64
+	var stranded int64
+	for i := range c.offers {
+		before := int64(max(0, free.gpus[i]))
+		stranded += c.appetites[i].stranded(before-int64(v.gpus[i]), free.MilliCPU-a.Demand.MilliCPU, free.Memory-a.Demand.Memory, free.Pods-1) -
+			c.appetites[i].stranded(before, free.MilliCPU, free.Memory, free.Pods)
+	}
+	return a.weigh(c, free, max(0, stranded), max(0, free.MilliCPU-a.Demand.MilliCPU))
+}
+
+// leastCost is what no state on a shelf costs less than.
+func (a *Admission) leastCost(c *class, s *shelf) int64 { return a.weigh(c, &s.free, 0, 0) }
+
+func (a *Admission) weigh(c *class, free *Room, stranded, milliCPULeft int64) int64 {
+	var intrudes, opens, left int64
 	if c.pool != nil && !a.WantsGPUs() {
 		intrudes = 1
 	}
 	for i := range c.offers {
 		before := int64(max(0, free.gpus[i]))
-		after := before - int64(v.gpus[i])
-		stranded += c.appetites[i].stranded(after, free.MilliCPU-a.Demand.MilliCPU, free.Memory-a.Demand.Memory, free.Pods-1) -
-			c.appetites[i].stranded(before, free.MilliCPU, free.Memory, free.Pods)
+		after := before - int64(a.verdicts[c.index].gpus[i])
 		if before == c.offers[i].Units && after > 0 {
 			opens = 1
 		}
 		left += after
 	}
-	cost := intrudes
-	cost = appendField(cost, max(0, stranded), 12)
+	cost := appendField(intrudes, stranded, 12)
 	cost = appendField(cost, opens, 1)
 	cost = appendField(cost, left, 12)
-	return appendField(cost, max(0, free.MilliCPU-a.Demand.MilliCPU), 24)
+	return appendField(cost, milliCPULeft, 24)
 }
 
 // appendField makes value the next, less significant, part of a sort key.

@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"slices"
-	"strings"
 )
 
 // lastResort puts a node with a PreferNoSchedule taint behind every other.
@@ -15,7 +14,29 @@ type candidate struct {
 }
 
 func compareCandidates(a, b candidate) int {
-	return cmp.Or(cmp.Compare(a.cost, b.cost), strings.Compare(a.node.Name, b.node.Name))
+	if a.cost != b.cost {
+		return cmp.Compare(a.cost, b.cost)
+	}
+	return compareNames(a.node, b.node)
+}
+
+// ranking is the best candidates so far, best first.
+type ranking struct {
+	best []candidate
+	size int
+}
+
+func (r *ranking) rulesOut(cost int64) bool {
+	return len(r.best) == r.size && cost > r.best[r.size-1].cost
+}
+
+func (r *ranking) admits(c candidate) bool {
+	return len(r.best) < r.size || compareCandidates(c, r.best[r.size-1]) < 0
+}
+
+func (r *ranking) add(c candidate) {
+	at, _ := slices.BinarySearchFunc(r.best, c, compareCandidates)
+	r.best = slices.Insert(r.best, at, c)[:min(r.size, len(r.best)+1)]
 }
 
 // Shortlist returns the cheapest nodes in the whole cluster that have no
@@ -23,46 +44,54 @@ func compareCandidates(a, b candidate) int {
 func (a *Admission) Shortlist(size int) []*Node { return a.shortlist(size, false) }
 
 func (a *Admission) shortlist(size int, onlyEntitled bool) []*Node {
-	best := make([]candidate, 0, size+1)
-	beats := func(c candidate) bool { return len(best) < size || compareCandidates(c, best[size-1]) < 0 }
-
+	r := ranking{make([]candidate, 0, size+1), size}
 	for i, c := range a.Ledger.classes {
 		v := &a.verdicts[i]
-		if v.obstacles != 0 || onlyEntitled && !v.entitled || !c.mayAccept(a.Placement) {
+		if v.obstacles != 0 || onlyEntitled && !v.entitled || !a.mayAccept(c) {
 			continue
 		}
-		for _, s := range c.states {
-			if !v.gpusFit(c, &s.free) || !a.hostFits(&s.free) {
+		for _, shelf := range c.shelves {
+			if !v.gpusFit(c, &shelf.free) || r.rulesOut(a.leastCost(c, shelf)) {
 				continue
 			}
-			// Dearer checks wait until the state is known to be worth them.
-			cost := a.cost(s)
-			if len(best) == size && cost > best[size-1].cost {
-				continue
-			}
-			harms := !v.entitled && a.harmedBuffer(s) >= 0
-			if harms && (a.nominated == nil || a.nominated.state != s) {
-				continue
-			}
-			for _, node := range s.nodes {
-				entry := candidate{node, cost}
-				if !beats(entry) {
-					break
-				}
-				entry.cost += a.surcharge(node)
-				if a.Placement.Avoids(node.Object) {
-					entry.cost += lastResort
-				}
-				if beats(entry) && (!harms || node == a.nominated) && a.HoldOn(node) == nil && a.Placement.Accepts(node.Object) {
-					at, _ := slices.BinarySearchFunc(best, entry, compareCandidates)
-					best = slices.Insert(best, at, entry)[:min(size, len(best)+1)]
+			for _, s := range shelf.states {
+				if a.hostFits(&s.free) {
+					a.rank(&r, s)
 				}
 			}
 		}
 	}
-	nodes := make([]*Node, len(best))
-	for i := range best {
-		nodes[i] = best[i].node
+	nodes := make([]*Node, len(r.best))
+	for i := range r.best {
+		nodes[i] = r.best[i].node
 	}
 	return nodes
+}
+
+// rank leaves the dearer checks until the state is known to be worth them.
+func (a *Admission) rank(r *ranking, s *state) {
+	cost := a.cost(s)
+	if r.rulesOut(cost) {
+		return
+	}
+	harms := !a.verdicts[s.class.index].entitled && a.harmedBuffer(s) >= 0
+	if harms && (a.nominated == nil || a.nominated.state != s) {
+		return
+	}
+	for _, node := range s.nodes {
+		entry := candidate{node, cost}
+		if !r.admits(entry) {
+			return
+		}
+		welcome := a.welcome(node)
+		if welcome.obstacles != 0 || harms && node != a.nominated || a.HoldOn(node) != nil {
+			continue
+		}
+		if entry.cost += a.surcharge(node); welcome.avoided {
+			entry.cost += lastResort
+		}
+		if r.admits(entry) {
+			r.add(entry)
+		}
+	}
 }

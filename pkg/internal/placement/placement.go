@@ -4,6 +4,9 @@
 package placement
 
 import (
+	"maps"
+	"slices"
+
 	v1 "k8s.io/api/core/v1"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
@@ -17,6 +20,7 @@ type Constraints struct {
 	affinity    nodeaffinity.RequiredNodeAffinity
 	tolerations []v1.Toleration
 	key         string
+	selector    *v1.PodSpec
 }
 
 // Of reads a pod's constraints.
@@ -27,7 +31,7 @@ func Of(pod *v1.Pod) *Constraints {
 	}
 	// The generated marshaller sorts maps, and cannot fail on these fields.
 	key, _ := relevant.Marshal()
-	return &Constraints{affinity: nodeaffinity.GetRequiredNodeAffinity(pod), tolerations: pod.Spec.Tolerations, key: string(key)}
+	return &Constraints{affinity: nodeaffinity.GetRequiredNodeAffinity(pod), tolerations: pod.Spec.Tolerations, key: string(key), selector: &relevant}
 }
 
 // RequiredAffinity returns a pod's required node affinity, or nil.
@@ -41,9 +45,19 @@ func RequiredAffinity(pod *v1.Pod) *v1.NodeSelector {
 // Key is equal for pods with the same constraints.
 func (c *Constraints) Key() string { return c.key }
 
-// Accepts reports whether the pod may run on the node, room aside.
-func (c *Constraints) Accepts(node *v1.Node) bool {
-	return c.Selects(node) && !c.Cordoned(node) && len(c.Untolerated(node)) == 0
+// LabelKeys returns the keys of the labels that Selects reads, and whether it
+// reads the node's name.
+func (c *Constraints) LabelKeys() (keys []string, byName bool) {
+	keys = slices.Collect(maps.Keys(c.selector.NodeSelector))
+	if affinity := c.selector.Affinity; affinity != nil {
+		for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+			byName = byName || len(term.MatchFields) > 0
+			for _, expression := range term.MatchExpressions {
+				keys = append(keys, expression.Key)
+			}
+		}
+	}
+	return keys, byName
 }
 
 // Selects reports whether the node matches the selector and required affinity.

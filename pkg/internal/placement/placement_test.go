@@ -41,7 +41,7 @@ func TestConstraints(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			constraints, node := Of(tc.pod.Obj()), tc.node.Obj()
-			if accepts, avoids := constraints.Accepts(node), constraints.Avoids(node); accepts != tc.accepts || avoids != tc.avoids {
+			if accepts, avoids := constraints.Selects(node) && !constraints.Cordoned(node) && len(constraints.Untolerated(node)) == 0, constraints.Avoids(node); accepts != tc.accepts || avoids != tc.avoids {
 				t.Errorf("accepts: %t, avoids: %t; want %t, %t", accepts, avoids, tc.accepts, tc.avoids)
 			}
 		})

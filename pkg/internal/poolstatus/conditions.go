@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/typo"
 )
@@ -16,7 +17,7 @@ import (
 // problem is why a condition is false. Its zero value is none.
 type problem struct{ reason, message string }
 
-func conditions(pool *ledger.Pool, nodes []*ledger.Node) []metav1.Condition {
+func conditions(catalogue *gpu.Catalogue, pool *ledger.Pool, nodes []*ledger.Node) []metav1.Condition {
 	own := slices.DeleteFunc(slices.Clone(nodes), func(node *ledger.Node) bool { return node.Pool() != pool })
 	condition := func(name string, p problem) metav1.Condition {
 		c := metav1.Condition{Type: name, Status: metav1.ConditionFalse, Reason: p.reason, Message: p.message, ObservedGeneration: pool.Generation}
@@ -27,7 +28,7 @@ func conditions(pool *ledger.Pool, nodes []*ledger.Node) []metav1.Condition {
 	}
 	return []metav1.Condition{
 		condition(v1alpha1.PoolValid, invalid(pool)),
-		condition(v1alpha1.PoolNodesOwned, unowned(pool, nodes)),
+		condition(v1alpha1.PoolNodesOwned, unowned(catalogue, pool, nodes)),
 		condition(v1alpha1.PoolResourcesCounted, uncounted(own)),
 		condition(v1alpha1.PoolGuaranteesFit, overcommitted(pool)),
 		condition(v1alpha1.PoolBuffersServable, unservable(pool, own)),
@@ -41,7 +42,7 @@ func invalid(pool *ledger.Pool) problem {
 	return problem{"InvalidSpec", "The pool admits nothing new: " + pool.Invalid.Error()}
 }
 
-func unowned(pool *ledger.Pool, nodes []*ledger.Node) problem {
+func unowned(catalogue *gpu.Catalogue, pool *ledger.Pool, nodes []*ledger.Node) problem {
 	lost, winners, models := 0, sets.New[string](), sets.New[string]()
 	for _, node := range nodes {
 		if node.Pool() != pool && pool.Matches(node.Object, &node.Inventory) {
@@ -58,7 +59,9 @@ func unowned(pool *ledger.Pool, nodes []*ledger.Node) problem {
 	}
 	message := "No GPU node matches spec.models and spec.nodeSelector"
 	for _, name := range pool.Models.Names() {
-		if hint := typo.Hint(name, sets.List(models.Delete(""))); hint != "" && !models.Has(strings.ToUpper(name)) {
+		// A real model that the cluster lacks is no typo: H100 does not mean A100.
+		_, catalogued := catalogue.ModelIn(name)
+		if hint := typo.Hint(name, sets.List(models.Delete(""))); hint != "" && !catalogued && !models.Has(strings.ToUpper(name)) {
 			return problem{"NoNodes", message + hint}
 		}
 	}

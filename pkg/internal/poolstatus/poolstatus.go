@@ -57,7 +57,7 @@ func Of(book *ledger.Ledger, schedulers sets.Set[string], unbound []*v1.Pod) []S
 			status.WarmSlotsReady += slots.Ready
 		}
 		if !pool.Implicit {
-			status.Conditions = conditions(pool, nodes)
+			status.Conditions = conditions(book.Catalogue(), pool, nodes)
 		}
 		summaries[i] = Summary{pool, status}
 	}

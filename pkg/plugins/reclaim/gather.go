@@ -3,12 +3,14 @@ package reclaim
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 	"strings"
 	"time"
 
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/gpulane/gpulane/pkg/internal/lazysort"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/tracker"
 	"github.com/gpulane/gpulane/pkg/internal/victims"
@@ -17,9 +19,8 @@ import (
 // site is a node on which room could be gathered, and how far off that is.
 type site struct {
 	node *ledger.Node
-	// lasting is set if room is needed that higher lanes or other schedulers
-	// hold: no hold binds them, and they tend to run for long.
-	lasting bool
+	// moves is set unless room is being gathered here already.
+	moves bool
 	// gpus and host are what is lacking, the latter in thousandths of the request.
 	gpus, host int64
 }
@@ -44,23 +45,15 @@ func (pl *plugin) gather(ctx context.Context, state fwk.CycleState, cycle *track
 		return
 	}
 
-	sites := pl.sites(cycle)
-	plan, found := pl.trial.first(ctx, state, cycle.Pod, nil, func(yield func(victims.Plan) bool) {
-		for _, site := range sites {
-			// The pod is tried on the emptied node. Nothing is evicted.
-			if !yield(victims.Plan{Node: site.node, Victims: transient(site.node)}) {
-				return
-			}
-		}
-	})
+	plan, found := pl.trial.first(ctx, state, cycle.Pod, nil, emptied(cycle, sites(cycle)))
 	if found {
 		remedy.Gathering, remedy.Contends = tracker.Gathering{Node: plan.Node.Name, Since: since}, true
 		remedy.RetryBy(until)
 	}
 }
 
-// sites returns the nodes that would take the pod if emptied, closest first.
-func (pl *plugin) sites(cycle *tracker.Cycle) (sites []site) {
+// sites returns the nodes on which the pod may gather.
+func sites(cycle *tracker.Cycle) (found []site) {
 	open := map[*ledger.Pool]bool{}
 	for node := range cycle.Suited {
 		if _, known := open[node.Pool()]; !known {
@@ -69,17 +62,53 @@ func (pl *plugin) sites(cycle *tracker.Cycle) (sites []site) {
 		if !open[node.Pool()] || slices.ContainsFunc(cycle.Holds, func(hold *ledger.Hold) bool { return hold.Node == node && isEarlier(cycle, hold) }) {
 			continue
 		}
-		if found, possible := measure(cycle, node); possible {
-			sites = append(sites, found)
+		lack := cycle.Lack(node)
+		s := site{
+			node:  node,
+			moves: node.Name != cycle.Intent.Gathering.Node,
+			host:  1000*lack.MilliCPU/max(1, cycle.Demand.MilliCPU) + lack.Memory/max(1, cycle.Demand.Memory/1000),
+		}
+		for _, amount := range lack.GPUs {
+			s.gpus += amount.Units
+		}
+		found = append(found, s)
+	}
+	return found
+}
+
+func compareSites(a, b *site) int {
+	switch {
+	case a.gpus != b.gpus:
+		return cmp.Compare(a.gpus, b.gpus)
+	// Staying put wins a tie, since what was gathered would be lost.
+	case a.moves && !b.moves:
+		return 1
+	case b.moves && !a.moves:
+		return -1
+	case a.host != b.host:
+		return cmp.Compare(a.host, b.host)
+	}
+	return strings.Compare(a.node.Name, b.node.Name)
+}
+
+// emptied yields the sites that would do if their pods ended, closest first, as
+// plans to try. Nothing is evicted. Last come those where higher lanes or other
+// schedulers hold what is needed: no hold binds them, and they tend to run for long.
+func emptied(cycle *tracker.Cycle, sites []site) iter.Seq[victims.Plan] {
+	rules := cycle.Ledger.Policy()
+	makesWay := func(holder *ledger.Holder) bool {
+		lane := rules.Lane(cycle.Ledger.LaneOf(holder))
+		return isTransient(holder) && holder.Ours && (lane == nil || lane.Rank <= rules.Lane(cycle.Lane).Rank)
+	}
+	return func(yield func(victims.Plan) bool) {
+		for _, leaves := range []func(*ledger.Holder) bool{makesWay, isTransient} {
+			for s := range lazysort.Ascending(sites, compareSites) {
+				if lack := cycle.Lack(s.node); lack.IsMetBy(s.node, leaves) && !yield(victims.Plan{Node: s.node, Victims: transient(s.node)}) {
+					return
+				}
+			}
 		}
 	}
-	// Staying put wins ties, since what was gathered would be lost.
-	current := cycle.Intent.Gathering.Node
-	slices.SortFunc(sites, func(a, b site) int {
-		return cmp.Or(falseFirst(a.lasting, b.lasting), cmp.Compare(a.gpus, b.gpus), falseFirst(a.node.Name != current, b.node.Name != current),
-			cmp.Compare(a.host, b.host), strings.Compare(a.node.Name, b.node.Name))
-	})
-	return sites
 }
 
 func mayGatherIn(cycle *tracker.Cycle, node *ledger.Node) bool {
@@ -95,20 +124,6 @@ func isEarlier(cycle *tracker.Cycle, hold *ledger.Hold) bool {
 	return hold.Obstacle == ledger.Gathered && cycle.Ledger.Policy().CompareStrictly(hold.For.Pod, cycle.Pod) < 0
 }
 
-func measure(cycle *tracker.Cycle, node *ledger.Node) (site, bool) {
-	rules, lack := cycle.Ledger.Policy(), cycle.Lack(node)
-	s := site{node: node, host: 1000*lack.MilliCPU/max(1, cycle.Demand.MilliCPU) + lack.Memory/max(1, cycle.Demand.Memory/1000)}
-	for _, amount := range lack.GPUs {
-		s.gpus += amount.Units
-	}
-	rank := rules.Lane(cycle.Lane).Rank
-	s.lasting = !lack.IsMetBy(node, func(holder *ledger.Holder) bool {
-		lane := rules.Lane(cycle.Ledger.LaneOf(holder))
-		return isTransient(holder) && holder.Ours && (lane == nil || lane.Rank <= rank)
-	})
-	return s, !s.lasting || lack.IsMetBy(node, isTransient)
-}
-
 // isTransient is false of the pods that an emptied node would still have.
 func isTransient(holder *ledger.Holder) bool { return !holder.System && !holder.IsNominee() }
 
@@ -119,14 +134,4 @@ func transient(node *ledger.Node) (holders []*ledger.Holder) {
 		}
 	}
 	return holders
-}
-
-func falseFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case b:
-		return -1
-	}
-	return 1
 }

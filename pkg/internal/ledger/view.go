@@ -1,0 +1,115 @@
+package ledger
+
+import (
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// maxViews is the most sets of label keys that are remembered. Pods select on few.
+const maxViews = 32
+
+// View numbers nodes by what a selector on some label keys can see of them:
+// those labels, their taints and their cordon. Asking one node of each number
+// spares reading the labels of thousands, which is most of the cost of a scan.
+type View struct {
+	keys []string
+	// byName tells every node apart.
+	byName  bool
+	index   int
+	numbers map[string]int32
+}
+
+// Likeness is equal for nodes that differ, to a view, only in who holds their room.
+type Likeness struct {
+	class  *class
+	number int32
+}
+
+// View returns the view by some label keys and, if byName, by nodes' names. It
+// holds until a node or its pods next change.
+func (l *Ledger) View(keys []string, byName bool) *View {
+	keys = slices.Compact(slices.Sorted(slices.Values(keys)))
+	name := strings.Join(keys, ",")
+	if byName {
+		name += " by name"
+	}
+	if view := l.views[name]; view != nil {
+		return view
+	}
+	view := &View{keys: keys, byName: byName, index: len(l.views), numbers: map[string]int32{}}
+	l.views[name] = view
+	return view
+}
+
+// pruneViews starts afresh if there are too many views, or numbers of nodes that are gone.
+func (l *Ledger) pruneViews() {
+	stale := len(l.views) > maxViews
+	for _, view := range l.views {
+		stale = stale || len(view.numbers) > 2*len(l.nodes)+64
+	}
+	if stale {
+		l.views = map[string]*View{}
+		for _, node := range l.nodes {
+			node.numbers = [maxViews]int32{}
+		}
+	}
+}
+
+// Likeness returns a node's.
+func (v *View) Likeness(node *Node) Likeness { return Likeness{node.class, v.number(node)} }
+
+// number is 1 or more.
+func (v *View) number(node *Node) int32 {
+	if v.index >= maxViews {
+		return v.read(node.Object)
+	}
+	if node.numbers[v.index] == 0 {
+		node.numbers[v.index] = v.read(node.Object)
+	}
+	return node.numbers[v.index]
+}
+
+func (v *View) read(node *v1.Node) int32 {
+	seen := make([]byte, 0, 256)
+	if v.byName {
+		seen = append(seen, node.Name...)
+	}
+	if node.Spec.Unschedulable {
+		seen = append(seen, '!')
+	}
+	for _, key := range v.keys {
+		seen = append(seen, ',')
+		if value, labelled := node.Labels[key]; labelled {
+			seen = append(append(seen, '='), value...)
+		}
+	}
+	for _, taint := range node.Spec.Taints {
+		seen = append(append(seen, ';'), taint.ToString()...)
+	}
+	if v.numbers[string(seen)] == 0 {
+		v.numbers[string(seen)] = int32(len(v.numbers) + 1)
+	}
+	return v.numbers[string(seen)]
+}
+
+// welcome is what a pod's selector and tolerations make of a node.
+type welcome struct {
+	known, avoided bool
+	obstacles      Obstacles
+}
+
+func (a *Admission) welcome(node *Node) welcome {
+	if a.view == nil {
+		a.view = a.Ledger.View(a.Placement.LabelKeys())
+	}
+	number := int(a.view.number(node))
+	if number >= len(a.welcomes) {
+		a.welcomes = append(a.welcomes, make([]welcome, len(a.view.numbers)+1-len(a.welcomes))...)
+	}
+	if !a.welcomes[number].known {
+		a.welcomes[number] = welcome{true, a.Placement.Avoids(node.Object), a.Placeable(node.Object)}
+	}
+	return a.welcomes[number]
+}
