@@ -21,6 +21,7 @@ func renderResults(s *screen, results []*explain.Result) {
 			s.hang(2, 4, yellow.of("[%s]", cause.Code), plain("%s.", strings.TrimSuffix(cause.Message, ".")))
 			s.hang(4, 9, bold.of("Fix:"), plain("%s.", cause.Fix))
 		}
+		renderReclaim(s, result.Reclaim)
 		renderUnseen(s, result)
 		for i := range result.Fixes {
 			renderFix(s, result, i)
@@ -68,6 +69,21 @@ func renderVerdict(s *screen, r *explain.Result) {
 		s.say(0, plain("The first pod that waits is %s.", r.Pod), plain("%s", r.Summary))
 	} else if r.Summary != "" {
 		s.say(0, plain("%s", r.Summary))
+	}
+}
+
+func renderReclaim(s *screen, reclaim *explain.Reclaim) {
+	if reclaim == nil {
+		return
+	}
+	s.gap()
+	if len(reclaim.Victims) == 0 {
+		s.hang(0, 2, faint.of("Nothing would be evicted for it: %s.", reclaim.Reason))
+		return
+	}
+	s.say(0, bold.of("gpulane would evict %s,", plural(len(reclaim.Victims), "pod")), plain("and then place it on %s:", reclaim.Node))
+	for _, victim := range reclaim.Victims {
+		s.say(2, plain("%s/%s, on %s", victim.Namespace, victim.Name, victim.Node))
 	}
 }
 

@@ -38,6 +38,15 @@ type poolItem struct {
 	Implicit bool   `json:"implicit"`
 	v1alpha1.GPUPoolStatus
 	Limits []limitItem `json:"limits,omitempty"`
+	// Guarantees are those of namespaces. The lanes have their own.
+	Guarantees []guaranteeItem `json:"namespaceGuarantees,omitempty"`
+}
+
+type guaranteeItem struct {
+	Namespace  string `json:"namespace"`
+	Lane       string `json:"lane,omitempty"`
+	Used       int64  `json:"used"`
+	Guaranteed int64  `json:"guaranteed"`
 }
 
 // limitItem is a limit on a lane, on a namespace, or on a namespace in a lane.
@@ -110,7 +119,7 @@ func readStatus(ctx context.Context, explainer *explain.Explainer, view *statusV
 	}
 	status := &clusterStatus{TypeMeta: typeMeta("ClusterStatus"), Lanes: describeLanes(book.Policy()), Pools: []poolItem{}, Waiting: []waitingItem{}}
 	for _, pool := range poolstatus.Of(book, explainer.Schedulers, queue) {
-		status.Pools = append(status.Pools, poolItem{pool.Name, pool.Implicit, pool.Status, describeLimits(pool.Pool, explainer.Snapshot.Namespaces)})
+		status.Pools = append(status.Pools, describePool(&pool, explainer.Snapshot.Namespaces))
 	}
 	for _, pod := range queue {
 		status.Waiting = append(status.Waiting, describeWaiting(book, pod, explainer.Schedulers.Has(pod.Spec.SchedulerName)))
@@ -139,21 +148,28 @@ func describeLanes(rules *policy.Policy) (lanes []laneItem) {
 	return lanes
 }
 
-func describeLimits(pool *ledger.Pool, namespaces []*v1.Namespace) (limits []limitItem) {
+func describePool(pool *poolstatus.Summary, namespaces []*v1.Namespace) poolItem {
+	item := poolItem{Name: pool.Name, Implicit: pool.Implicit, GPUPoolStatus: pool.Status}
 	for _, lane := range pool.Lanes {
-		limits = append(limits, limitItem{Lane: lane.Name, Used: pool.UsedBy(lane.Name), Limit: lane.Limit})
+		item.Limits = append(item.Limits, limitItem{Lane: lane.Name, Used: pool.UsedBy(lane.Name), Limit: lane.Limit})
 	}
 	// No namespace has the empty name, so these are the quotas for "*". They are
 	// listed only for the namespaces that use them.
 	common := pool.Quotas("")
 	for _, namespace := range namespaces {
 		for _, quota := range pool.Quotas(namespace.Name) {
-			if used := pool.UsedUnder(quota, namespace.Name); used > 0 || !slices.Contains(common, quota) {
-				limits = append(limits, limitItem{Lane: quota.Lane, Namespace: namespace.Name, Used: used, Limit: quota.Limit})
+			used := pool.UsedUnder(quota, namespace.Name)
+			if used == 0 && slices.Contains(common, quota) {
+				continue
+			}
+			item.Limits = append(item.Limits, limitItem{Lane: quota.Lane, Namespace: namespace.Name, Used: used, Limit: quota.Limit})
+			if quota.Guaranteed > 0 {
+				item.Guarantees = append(item.Guarantees, guaranteeItem{namespace.Name, quota.Lane, used, quota.Guaranteed})
 			}
 		}
 	}
-	return slices.DeleteFunc(limits, func(limit limitItem) bool { return limit.Limit == policy.Unlimited })
+	item.Limits = slices.DeleteFunc(item.Limits, func(limit limitItem) bool { return limit.Limit == policy.Unlimited })
+	return item
 }
 
 func describeWaiting(book *ledger.Ledger, pod *v1.Pod, ours bool) waitingItem {

@@ -17,10 +17,11 @@ import (
 
 // The rows of each part, so that the whole fits on a screen.
 const (
-	mostPools    = 8
-	mostLimits   = 4
-	mostQueued   = 8
-	mostProblems = 2
+	mostPools      = 8
+	mostLimits     = 4
+	mostGuarantees = 6
+	mostQueued     = 8
+	mostProblems   = 2
 )
 
 type statusView struct {
@@ -60,6 +61,7 @@ func (v *statusView) render(s *screen) {
 	}
 	s.hang(0, 2, plain("Lanes by rank: %s.", abridge(lanes, v.shown(len(lanes), mostPools))))
 	v.renderPools(s)
+	v.renderGuarantees(s)
 	v.renderLimits(s)
 	v.renderQueue(s)
 	v.renderProblems(s)
@@ -126,6 +128,38 @@ func (v *statusView) holders(lanes []v1alpha1.LaneUse) span {
 	return plain("%s", abridge(holders, v.shown(len(holders), 3)))
 }
 
+// renderGuarantees has every lane of a pool with a guarantee, since any may borrow.
+func (v *statusView) renderGuarantees(s *screen) {
+	var lanes, namespaces [][]span
+	for _, pool := range v.Pools {
+		if len(pool.Guarantees) == 0 && !slices.ContainsFunc(pool.Lanes, func(lane v1alpha1.LaneUse) bool { return lane.Guaranteed > 0 }) {
+			continue
+		}
+		for _, lane := range pool.Lanes {
+			lanes = append(lanes, []span{tenant("", lane.Name), plain("%s", pool.Name),
+				plain("%d", lane.Guaranteed), plain("%d", lane.Used), plain("%d", lane.Borrowed), plain("%d", lane.Lent)})
+		}
+		for _, quota := range pool.Guarantees {
+			namespaces = append(namespaces, []span{tenant(quota.Namespace, quota.Lane), plain("%s", pool.Name),
+				plain("%d", quota.Guaranteed), plain("%d", quota.Used), {}, {}})
+		}
+	}
+	rows := slices.Concat(lanes, namespaces)
+	shown := v.shown(len(rows), mostGuarantees)
+	v.table(s, []string{"SHARE OF", "POOL", "GUARANTEED", "USED", "BORROWED", "LENT"}, rows[:shown], len(rows)-shown, "share")
+}
+
+func tenant(namespace, lane string) span {
+	var names []string
+	if namespace != "" {
+		names = append(names, "namespace "+namespace)
+	}
+	if lane != "" {
+		names = append(names, "lane "+lane)
+	}
+	return plain("%s", strings.Join(names, " in "))
+}
+
 // renderLimits puts first those that are nearest to stopping someone.
 func (v *statusView) renderLimits(s *screen) {
 	type poolLimit struct {
@@ -142,18 +176,11 @@ func (v *statusView) renderLimits(s *screen) {
 	shown := v.shown(len(limits), mostLimits)
 	var rows [][]span
 	for _, limit := range limits[:shown] {
-		var subjects []string
-		if limit.Namespace != "" {
-			subjects = append(subjects, "namespace "+limit.Namespace)
-		}
-		if limit.Lane != "" {
-			subjects = append(subjects, "lane "+limit.Lane)
-		}
 		use := plain("%d/%d", limit.Used, limit.Limit)
 		if limit.Used >= limit.Limit {
 			use.style = yellow
 		}
-		rows = append(rows, []span{plain("%s", strings.Join(subjects, " in ")), plain("%s", limit.pool), bar(limit.Used, limit.Limit), use})
+		rows = append(rows, []span{tenant(limit.Namespace, limit.Lane), plain("%s", limit.pool), bar(limit.Used, limit.Limit), use})
 	}
 	v.table(s, []string{"LIMIT ON", "POOL", "USE", "GPUS"}, rows, len(limits)-shown, "limit")
 }

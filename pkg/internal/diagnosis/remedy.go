@@ -92,7 +92,10 @@ func (e *examiner) tellRemedy(routes []*route) {
 			subject: "victims",
 		})
 	default:
-		note(report.NoVictims, "Nothing is evicted for it: %s.", report.NoVictims)
+		// Whoever asked for a plan tells NoVictims in a place of its own.
+		if !e.PlanOnly {
+			note(report.NoVictims, "Nothing is evicted for it: %s.", report.NoVictims)
+		}
 	}
 }
 

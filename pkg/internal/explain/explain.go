@@ -60,6 +60,7 @@ type Result struct {
 	Pod string `json:"pod,omitempty"`
 	// Summary is the puzzle that the causes explain, such as that GPUs are idle.
 	Summary  string    `json:"summary,omitempty"`
+	Reclaim  *Reclaim  `json:"reclaim,omitempty"`
 	Fixes    []Fix     `json:"checkedFixes,omitempty"`
 	Affinity *Affinity `json:"affinity,omitempty"`
 	Warnings []string  `json:"warnings,omitempty"`
@@ -111,7 +112,7 @@ func (r *Result) place(node string) {
 
 // record adds the judgement of a pod that has no node, and reports whether it gets one.
 func (r *Result) record(j *judgement) bool {
-	r.Unseen, r.Summary = j.unseen, j.summary
+	r.Unseen, r.Summary, r.Reclaim = j.unseen, j.summary, j.reclaim
 	r.Causes = append(r.Causes, causesFrom(j.causes)...)
 	switch {
 	case j.node != "":

@@ -20,6 +20,7 @@ type judgement struct {
 	passing bool
 	summary string
 	unseen  []string
+	reclaim *Reclaim
 }
 
 func (j *judgement) has(code diagnosis.Code) bool {
@@ -74,6 +75,9 @@ func (e *Explainer) judge(ctx context.Context, how attempt, r rules, pod *v1.Pod
 	case outcome.Report != nil:
 		j.causes, j.summary = append(j.causes, outcome.Report.Causes...), strings.Join(outcome.Report.Notes, " ")
 		j.passing = j.passing && outcome.Report.Passing
+		if r == ownRules && len(refusals) == 0 {
+			j.reclaim = reclaimOf(outcome.Report)
+		}
 	case len(j.causes) == 0:
 		j.node = outcome.Node
 	}

@@ -29,7 +29,8 @@ type site struct {
 func (pl *plugin) gather(ctx context.Context, state fwk.CycleState, cycle *tracker.Cycle) {
 	remedy, now := &cycle.Remedy, pl.tracker.Evictor.Clock.Now()
 	lane, since := cycle.Ledger.Policy().Lane(cycle.Lane), cycle.Intent.Gathering.Since
-	if lane.GatherTimeout == 0 || remedy.Gathering.TimedOut {
+	// A plan tells only of a gathering that a live scheduler has begun.
+	if lane.GatherTimeout == 0 || remedy.Gathering.TimedOut || cycle.PlanOnly && since.IsZero() {
 		return
 	}
 	if from := cycle.Pod.CreationTimestamp.Add(lane.GatherAfter); now.Before(from) {
