@@ -60,7 +60,7 @@ func sites(cycle *tracker.Cycle) (found []site) {
 		if _, known := open[node.Pool()]; !known {
 			open[node.Pool()] = mayGatherIn(cycle, node)
 		}
-		if !open[node.Pool()] || slices.ContainsFunc(cycle.Holds, func(hold *ledger.Hold) bool { return hold.Node == node && isEarlier(cycle, hold) }) {
+		if !open[node.Pool()] || slices.ContainsFunc(cycle.Holds, func(hold *ledger.Hold) bool { return hold.KeepsRoomOn(node) && isEarlier(cycle, hold) }) {
 			continue
 		}
 		lack := cycle.Lack(node)
