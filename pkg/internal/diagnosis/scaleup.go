@@ -80,7 +80,7 @@ func (e *examiner) judgeTemplate(pool *ledger.Pool, template *v1alpha1.NodeTempl
 		causes, relevant = e.deviceMismatches(where, offer.Device, mismatch), nearby
 	}
 	if !e.Placement.Selects(node) {
-		miss := e.selector.read(node, inventory.Device.Model)
+		miss := e.selector.read(node)
 		causes, relevant = append(causes, e.selectorCause(where, "node group", miss)), relevant && (nearby || miss.nearly)
 	}
 	if taints := slices.DeleteFunc(e.Placement.Untolerated(node), marksOutOfService); len(taints) > 0 {
