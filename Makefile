@@ -14,7 +14,7 @@ GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 BENCHSTAT := golang.org/x/perf/cmd/benchstat@v0.0.0-20260908200009-22c9c6c9d4da
 TOOLS := $(CURDIR)/bin/tools
 
-.PHONY: build test test-browser demo sandbox bench lint generate verify-generated help FORCE
+.PHONY: build test test-browser mutants demo sandbox bench lint generate verify-generated help FORCE
 
 build: bin/gpulane-scheduler bin/gpulane ## Build the binaries into bin/
 
@@ -24,7 +24,10 @@ test: bin/gpulane-scheduler bin/gpulane bin/gpulane-controlplane ## Run every te
 test-browser: ## Open the HTML report in Chromium, which must be on PATH
 	go test -count=1 -vet=off -tags browser -run Browser ./pkg/internal/simulation/report
 
-demo: bin/gpulane-scheduler bin/gpulane bin/gpulane-controlplane bin/gpulane-demo ## Play an incident on a throw-away cluster
+mutants: ## Break each rule in turn, and check that the model-based tests notice
+	@hack/mutate.sh
+
+demo: bin/gpulane-scheduler bin/gpulane bin/gpulane-controlplane bin/gpulane-stock-scheduler bin/gpulane-demo ## Play an incident on a throw-away cluster
 	@bin/gpulane-demo
 
 sandbox: bin/gpulane-scheduler bin/gpulane-controlplane bin/gpulane-sandbox ## Keep a throw-away cluster up for kubectl
@@ -55,7 +58,7 @@ bin/gpulane: FORCE
 	@ln -sf gpulane bin/kubectl-gpulane
 	@ln -sf gpulane bin/kubectl_complete-gpulane
 
-bin/gpulane-controlplane bin/gpulane-sandbox bin/gpulane-demo: FORCE
+bin/gpulane-controlplane bin/gpulane-sandbox bin/gpulane-stock-scheduler bin/gpulane-demo: FORCE
 	@hack/build.sh $@ ./test/cmd/$(@F:gpulane-%=%) "$(LDFLAGS)"
 
 $(TOOLS)/controller-gen:

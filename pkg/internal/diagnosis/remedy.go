@@ -27,7 +27,7 @@ func (e *examiner) waitingForVictims() *Report {
 	for pool := range e.SuitablePools() {
 		pools.Insert(pool.Name)
 	}
-	e.report.Blockers = waitlist.Blockers{Room: pools, Limit: pools, Buffer: pools}
+	e.report.Blockers = waitlist.Blockers{Room: pools, Limit: pools, Buffer: pools, Share: pools, Yields: len(e.Holds) > 0}
 	return &e.report
 }
 
@@ -63,7 +63,7 @@ func (e *examiner) tellRemedy(routes []*route) {
 		report.Notes, report.remedy = append(report.Notes, fmt.Sprintf(format, args...)), report.remedy+"\n"+subject
 	}
 	if node := e.Ledger.Node(remedy.Gathering.Node); node != nil {
-		note("gathering", "Room is being gathered for it on %s.", e.some(node))
+		note("gathering on "+node.Name, "Room is being gathered for it on %s.", e.some(node))
 	}
 	if remedy.Hypothetical {
 		for _, victim := range remedy.Victims {
@@ -92,7 +92,10 @@ func (e *examiner) tellRemedy(routes []*route) {
 			subject: "victims",
 		})
 	default:
-		note(report.NoVictims, "Nothing is evicted for it: %s.", report.NoVictims)
+		// Whoever asked for a plan tells NoVictims in a place of its own.
+		if !e.PlanOnly {
+			note(report.NoVictims, "Nothing is evicted for it: %s.", report.NoVictims)
+		}
 	}
 }
 
