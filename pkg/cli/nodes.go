@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -106,10 +107,11 @@ func describeNode(node *ledger.Node, cluster *snapshot.Snapshot) nodeItem {
 	}
 
 	switch {
-	case len(inventory.Offers) > 0:
-	case inventory.DRA:
-		item.Notes = append(item.Notes, "only through DRA")
-	default:
+	case slices.ContainsFunc(inventory.Offers, func(offer gpu.Offer) bool { return offer.Layout != "" && !offer.DRA }):
+		item.Notes = append(item.Notes, "through DRA and a device plugin at once")
+	case inventory.DRA && len(inventory.Offers) > 0:
+		item.Notes = append(item.Notes, "through DRA")
+	case len(inventory.Offers) == 0:
 		item.Notes = append(item.Notes, "advertises no GPUs")
 	}
 	if !placement.IsReady(node.Object) {

@@ -180,7 +180,7 @@ func describeWaiting(book *ledger.Ledger, pod *v1.Pod, ours bool) waitingItem {
 	if ours {
 		item.Lane = book.Policy().RequestedLane(pod)
 	}
-	for _, amount := range book.Catalogue().ReadDemand(pod).GPUs {
+	for _, amount := range book.Request(pod).Demand.GPUs {
 		item.GPUs[amount.Resource] = amount.Units
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {

@@ -39,6 +39,10 @@ func assemble(ctx context.Context, opts *options.Options) (run func() error, err
 	if err != nil {
 		return nil, err
 	}
+	devicesKnown, err := core.Devices.Follow(ctx, config.InformerFactory)
+	if err != nil {
+		return nil, err
+	}
 	dyn, err := dynamic.NewForConfig(config.KubeConfig)
 	if err != nil {
 		return nil, err
@@ -48,7 +52,7 @@ func assemble(ctx context.Context, opts *options.Options) (run func() error, err
 		return nil, err
 	}
 	beforeFirstPod(sched, func() {
-		cache.WaitForCacheSync(ctx.Done(), nominationsKnown)
+		cache.WaitForCacheSync(ctx.Done(), append(devicesKnown, nominationsKnown)...)
 		go leader.Run(ctx)
 	})
 

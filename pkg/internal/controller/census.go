@@ -42,6 +42,7 @@ func newCensus(factory informers.SharedInformerFactory, shared *tracker.Tracker)
 		ledger:  ledger.New(shared.Catalogue, shared.Schedulers, shared.Store.Policy()),
 		changed: sets.New[string](),
 	}
+	c.ledger.FollowDevices(shared.Devices)
 	indexErr := pods.AddIndexers(cache.Indexers{byNode: func(obj any) ([]string, error) { return []string{obj.(*v1.Pod).Spec.NodeName}, nil }})
 	handler := cache.ResourceEventHandlerFuncs{AddFunc: c.touch, DeleteFunc: c.touch, UpdateFunc: func(before, after any) {
 		c.touch(before)
@@ -78,7 +79,7 @@ func (c *census) update() bool {
 	c.mu.Unlock()
 
 	rules := c.shared.Store.Policy()
-	if len(changed) == 0 && rules == c.ledger.Policy() {
+	if !c.ledger.SyncDevices() && len(changed) == 0 && rules == c.ledger.Policy() {
 		return false
 	}
 	c.ledger.SetPolicy(rules)

@@ -8,6 +8,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/gpulane/gpulane/pkg/internal/dra"
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 )
@@ -43,16 +44,13 @@ func (e *examiner) noNodes() Cause {
 func (e *examiner) notOffered(r *route) Cause {
 	node, wanted := r.node, e.missingResource(r.node)
 	vendor, _ := e.Ledger.Catalogue().VendorOf(wanted)
-	switch {
+	switch source := e.unserved(node); {
+	case source != nil:
+		return e.unservedCause(r, source)
 	case r.distance == otherVendor || len(node.Inventory.Offers) > 0:
 		return e.otherName(r, wanted)
-	case node.Inventory.DRA || e.publishesGPUSlices(node.Name):
-		return Cause{
-			Code:    DRANotSupported,
-			Facts:   fmt.Sprintf("%s offers its GPUs only through DRA, and gpulane schedules %s only from a device plugin", e.where(r), wanted),
-			Fix:     "leave this pod to the default scheduler, or use nodes with a device plugin",
-			subject: string(wanted),
-		}
+	case node.Inventory.DRA:
+		return e.unservedCause(r, &dra.Source{Resource: wanted, Class: "gpu." + string(vendor) + ".com"})
 	}
 
 	cause := Cause{
@@ -149,26 +147,20 @@ func mentionsGPUs(key, value string) bool {
 	})
 }
 
-func (e *examiner) publishesGPUSlices(node string) bool {
-	dra := e.attempt.Handle.SharedDRAManager()
-	if dra == nil {
-		return false
-	}
-	// Without the list, the node is told as one that lacks its plugin.
-	published, _ := dra.ResourceSlices().ListWithDeviceTaintRules()
-	for _, slice := range published {
-		if name := slice.Spec.NodeName; name != nil && *name == node && len(slice.Spec.Devices) > 0 && e.Ledger.Catalogue().IsGPUDriver(slice.Spec.Driver) {
-			return true
-		}
-	}
-	return false
-}
-
 func (e *examiner) unhealthy(r *route) Cause {
 	var offer gpu.Offer
 	for _, offer = range r.node.Inventory.Offers {
 		if e.Demand.Units(offer.Resource) > offer.Units {
 			break
+		}
+	}
+	if offer.DRA {
+		return Cause{
+			Code: DevicesUnhealthy,
+			Facts: fmt.Sprintf("%s has %d %s, but %d are tainted or not published in full, and the pod wants %d",
+				e.where(r), offer.Capacity, offer.Resource, offer.Capacity-offer.Units, e.Demand.Units(offer.Resource)),
+			Fix:     fmt.Sprintf("check the ResourceSlices of %s and the DeviceTaintRules, or tolerate the taint in the claim", e.name(r.node)),
+			subject: string(offer.Resource),
 		}
 	}
 	return Cause{

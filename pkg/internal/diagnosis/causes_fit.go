@@ -19,6 +19,13 @@ func (e *examiner) unsuitable(r *route) []Cause {
 			device = offer.Device
 		}
 	}
+	if grant := e.Grant(r.node); grant != nil {
+		for _, granted := range grant.Devices {
+			if e.Needs.Check(granted) != 0 {
+				device = granted
+			}
+		}
+	}
 	return e.deviceMismatches(e.where(r), device, r.mismatch)
 }
 

@@ -20,25 +20,12 @@ func (e *examiner) podCauses() (causes []Cause) {
 	if e.Standing != tracker.LaneOpen {
 		causes = append(causes, e.laneCause())
 	}
-	if ref := e.Claims.Classless; ref != nil {
-		causes = append(causes, Cause{
-			Code:    DeviceClassMissing,
-			Facts:   fmt.Sprintf("claim %s names the DeviceClass %s, which does not exist", ref.Name, ref.Class),
-			Fix:     "install or enable the DRA driver that creates " + ref.Class + ", or name a class that exists",
-			subject: ref.Class,
-		})
-	}
-	if ref := e.Claims.GPU; ref != nil {
-		causes = append(causes, Cause{
-			Code:    DRANotSupported,
-			Facts:   fmt.Sprintf("the pod asks for GPUs through DRA (%s, of DeviceClass %s), and gpulane does not schedule GPU claims", ref.Name, ref.Class),
-			Fix:     "request a device plugin's resource such as nvidia.com/gpu, or leave this pod to the default scheduler",
-			subject: ref.Class,
-		})
+	if problem := e.claimProblem(); problem != nil {
+		causes = append(causes, e.claimCause(problem))
 	}
 	// The node affinity's own refusal, of terms that contradict, is told node by node.
 	if status := e.attempt.Refusal; status != nil && status.Plugin() != names.NodeAffinity &&
-		(status.Plugin() != names.DynamicResources || e.Claims.Classless == nil) {
+		(status.Plugin() != names.DynamicResources || e.claimProblem() == nil) {
 		causes = append(causes, e.refusalCause(status))
 	}
 	return causes

@@ -58,7 +58,11 @@ func (e *examiner) gpusTaken(r *route) Cause {
 		facts += fmt.Sprintf(", and the pod wants %d", short.Units)
 	}
 	if unhealthy := offer.Capacity - offer.Units; unhealthy > 0 {
-		facts += fmt.Sprintf("; its device plugin reports %d more as unhealthy", unhealthy)
+		more := "; its device plugin reports %d more as unhealthy"
+		if offer.DRA {
+			more = "; %d more are tainted"
+		}
+		facts += fmt.Sprintf(more, unhealthy)
 	}
 	fix := "wait for those pods to finish, stop one, or add a node"
 	for holder := range r.node.Holders {

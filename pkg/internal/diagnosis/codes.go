@@ -7,12 +7,14 @@ type Code string
 
 // Devices.
 const (
-	DevicePluginMissing  Code = "DevicePluginMissing"
-	DevicesUnhealthy     Code = "DevicesUnhealthy"
-	ResourceNameMismatch Code = "ResourceNameMismatch"
-	NoGPUNodes           Code = "NoGPUNodes"
-	DeviceClassMissing   Code = "DeviceClassMissing"
-	DRANotSupported      Code = "DRANotSupported"
+	DevicePluginMissing    Code = "DevicePluginMissing"
+	DevicesUnhealthy       Code = "DevicesUnhealthy"
+	ResourceNameMismatch   Code = "ResourceNameMismatch"
+	NoGPUNodes             Code = "NoGPUNodes"
+	DeviceClassMissing     Code = "DeviceClassMissing"
+	ResourceClaimMissing   Code = "ResourceClaimMissing"
+	DRADriverMissing       Code = "DRADriverMissing"
+	DeviceSelectorMismatch Code = "DeviceSelectorMismatch"
 )
 
 // Fit.

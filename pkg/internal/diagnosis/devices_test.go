@@ -148,11 +148,6 @@ func TestDevices(t *testing.T) {
 			cluster: objects{a100("gpu-1", 1)}, more: []runtime.Object{claim("fpga.vendor.test")}, pod: claiming,
 			verdict: needsChange, codes: codes{diagnosis.DeviceClassMissing}, says: phrases{"one-device", "fpga.vendor.test"},
 		},
-		"a claim of a GPU": {
-			cluster: objects{a100("gpu-1", 1)}, pod: claiming,
-			more:    []runtime.Object{claim("gpu.amd.com"), &resourcev1.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: "gpu.amd.com"}}},
-			verdict: held, codes: codes{diagnosis.DRANotSupported}, says: phrases{"gpu.amd.com"},
-		},
 	}.run(t)
 }
 

@@ -64,17 +64,17 @@ func Diagnose(ctx context.Context, attempt *Attempt, options Options) *Report {
 		e.report.add(EveryRoute, cause)
 	}
 	var routes []*route
-	if e.Claims.GPU == nil {
+	if e.claimProblem() == nil {
 		routes = e.closestRoutes(ctx)
 	}
-	if e.Standing != tracker.LaneOpen || len(e.Invalid) > 0 || e.Claims.GPU != nil {
+	if e.Standing != tracker.LaneOpen || len(e.Invalid) > 0 {
 		e.report.Held, e.report.Blockers = true, waitlist.Blockers{}
 	} else {
 		e.report.Held = heldOnEvery(routes)
 	}
 
 	open := e.tell(ctx, routes)
-	if len(routes) == 0 && e.Claims.GPU == nil {
+	if len(routes) == 0 && e.claimProblem() == nil {
 		e.report.add(1, e.noNodes())
 	}
 	// No new node would fit a pod that has causes of its own.
@@ -95,7 +95,7 @@ func (e *examiner) tell(ctx context.Context, routes []*route) (open bool) {
 	var idle []*ledger.Node
 	var seen []hindrance
 	for i, r := range routes {
-		causes := e.causesOf(ctx, r)
+		causes := e.on(r.node).causesOf(ctx, r)
 		passing := allPassing(causes)
 		news := r.hindrance.count() == routes[0].hindrance.count() && !slices.Contains(seen, r.hindrance) || passing && !open
 		if len(e.report.Causes)+len(causes) > enoughCauses && i > 0 && !news {
@@ -106,7 +106,7 @@ func (e *examiner) tell(ctx context.Context, routes []*route) (open bool) {
 			e.report.add(i+1, cause)
 		}
 		// To a pod at its limit the count would mean nothing, and soon be wrong.
-		if !r.hindrance.has(ledger.Misfit|ledger.GPUsTaken|ledger.OverLimit) && len(causes) > 0 {
+		if !r.hindrance.has(ledger.Misfit|ledger.GPUsTaken|ledger.OverLimit) && len(causes) > 0 && (e.Claims == nil || len(r.upstream) == 0) {
 			idle = append(idle, r.nodes...)
 		}
 	}
@@ -122,7 +122,7 @@ func (e *examiner) noteIdle(nodes []*ledger.Node) {
 	var units int64
 	model, noun, sharing := nodes[0].Inventory.Device.Model, "GPU", 0
 	for _, node := range nodes {
-		units += node.FreeUnits(e.resource())
+		units += node.FreeUnits(e.on(node).resource())
 		if node.Inventory.Device.Model != model {
 			model = ""
 		}

@@ -15,9 +15,13 @@ import (
 func (e *examiner) waitingForVictims() *Report {
 	node := e.Ledger.Node(e.Remedy.Node)
 	e.report.Passing = true
+	awaited := "the claims of pods that have stopped are released"
+	if pods := slices.DeleteFunc(slices.Clone(e.Remedy.Awaited), (*ledger.Holder).IsClaim); len(pods) > 0 {
+		awaited = e.describePods(pods) + hasOrHave(len(pods)) + " stopped"
+	}
 	e.report.add(EveryRoute, Cause{
 		Code:    WaitingForVictims,
-		Facts:   fmt.Sprintf("room is kept for this pod on %s, once %s stopped", e.some(node), e.describePods(e.Remedy.Awaited)+hasOrHave(len(e.Remedy.Awaited))),
+		Facts:   fmt.Sprintf("room is kept for this pod on %s, once %s", e.some(node), awaited),
 		Fix:     "none is needed; it takes at most their grace period",
 		Passing: true,
 		subject: node.Name,
@@ -76,7 +80,7 @@ func (e *examiner) tellRemedy(routes []*route) {
 		return
 	}
 	const inTheWay = ledger.NoRoom | ledger.OverLimit | ledger.WarmBuffer
-	if !e.WantsGPUs() || e.Refused || !slices.ContainsFunc(routes, func(r *route) bool { return r.hindrance.has(inTheWay) }) {
+	if !e.WantsGPUs() || e.Refused || remedy.Spared != victims.DevicesUnproven && !slices.ContainsFunc(routes, func(r *route) bool { return r.hindrance.has(inTheWay) }) {
 		return
 	}
 	report.NoVictims = remedy.Spared.String()

@@ -177,6 +177,9 @@ func (e *examiner) judge(node *ledger.Node, obstacles ledger.Obstacles) finding 
 
 // judgeUnoffered judges a node that lacks the pod's resource by its hardware.
 func (e *examiner) judgeUnoffered(node *ledger.Node) (distance, gpu.Mismatch) {
+	if source := e.unserved(node); source != nil {
+		return e.judgeUnserved(node, source)
+	}
 	inventory := &node.Inventory
 	wanted, _ := e.Ledger.Catalogue().VendorOf(e.missingResource(node))
 	switch {

@@ -42,7 +42,9 @@ func (e *examiner) askUpstream(ctx context.Context, groups []*route) (split []*r
 	constrained := !skipped.Has(names.NodeResourcesFit) || hasOtherConstraints(e.Pod)
 
 	for _, group := range groups {
-		if !constrained && group.hindrance != 0 {
+		// Asking the allocator of every full node would cost more than all the rest.
+		answered := e.Claims != nil && e.Grant(group.node).Proven || e.echoesLedger(group.node, group.hindrance)
+		if !constrained && group.hindrance != 0 && (answered || len(e.Pod.Spec.ResourceClaims) == 0) {
 			split = append(split, group)
 			continue
 		}
@@ -79,6 +81,9 @@ func (e *examiner) rejections(ctx context.Context, node *ledger.Node, known hind
 		}
 		rejectors = append(rejectors, status.Plugin())
 		skipped.Insert(status.Plugin())
+		if status.Plugin() == names.DynamicResources && e.echoesLedger(node, known) {
+			continue
+		}
 		if status = e.withoutMirroredReasons(status); status != nil {
 			statuses = append(statuses, status)
 		}
@@ -104,7 +109,7 @@ func hasOtherConstraints(pod *v1.Pod) bool {
 	hasHostPort := func(c v1.Container) bool {
 		return slices.ContainsFunc(c.Ports, func(port v1.ContainerPort) bool { return port.HostPort != 0 })
 	}
-	return len(volumeClaims(pod))+len(spec.TopologySpreadConstraints)+len(spec.ResourceClaims) > 0 ||
+	return len(volumeClaims(pod))+len(spec.TopologySpreadConstraints) > 0 ||
 		spec.Affinity != nil && (spec.Affinity.PodAffinity != nil || spec.Affinity.PodAntiAffinity != nil) ||
 		slices.ContainsFunc(spec.Containers, hasHostPort) || slices.ContainsFunc(spec.InitContainers, hasHostPort)
 }
@@ -140,6 +145,8 @@ func (e *examiner) upstreamCauses(r *route) (causes []Cause) {
 		switch plugin := status.Plugin(); {
 		case isVolumeFilter(plugin):
 			causes = append(causes, e.volumeConflict(r, status))
+		case status.Message() == cannotAllocate && e.Claims != nil && e.Grant(r.node).Allocates:
+			causes = append(causes, e.allocatorCause(r))
 		case plugin == names.NodeResourcesFit:
 			causes = append(causes, e.otherResourceCauses(r, status)...)
 		default:
@@ -206,8 +213,8 @@ func (e *examiner) refusalCause(status *fwk.Status) Cause {
 		return e.volumeRefusal(status)
 	}
 	cause := otherCause(pluginName(status)+" refuses the pod", status)
-	// A claim that is made from a template follows its pod by a moment.
-	cause.Passing = status.Plugin() == names.DynamicResources && strings.Contains(status.Message(), "not created yet")
+	// Another pod that shares the claim is being bound.
+	cause.Passing = status.Plugin() == names.DynamicResources && strings.Contains(status.Message(), "being allocated")
 	return cause
 }
 

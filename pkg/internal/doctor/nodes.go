@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
 	"github.com/gpulane/gpulane/pkg/internal/placement"
@@ -48,18 +47,12 @@ var (
 )
 
 func (e *examination) checkDevices() {
-	throughDRA := sets.New[string]()
-	for _, slice := range e.Snapshot.ResourceSlices {
-		if slice.Spec.NodeName != nil && len(slice.Spec.Devices) > 0 && e.book.Catalogue().IsGPUDriver(slice.Spec.Driver) {
-			throughDRA.Insert(*slice.Spec.NodeName)
-		}
-	}
-	if len(e.gpuNodes)+len(throughDRA) == 0 {
+	if len(e.gpuNodes) == 0 {
 		e.report(noGPUNodes)
 	}
 	for _, node := range e.gpuNodes {
 		inventory := &node.Inventory
-		if len(inventory.Offers) == 0 && !inventory.DRA && !throughDRA.Has(node.Name) {
+		if len(inventory.Offers) == 0 && !inventory.DRA {
 			e.report(pluginFindings[diagnosis.PluginStateOf(node, e.Now())], nodeObject(node, "no "+string(inventory.Main)))
 		}
 		for _, offer := range inventory.Offers {

@@ -84,7 +84,7 @@ func (e *examination) checkSchedulers() {
 	inUse := len(e.Snapshot.Lanes)+len(e.Snapshot.Pools) > 0 ||
 		slices.ContainsFunc(e.Snapshot.Pods, func(pod *v1.Pod) bool { return e.Schedulers.Has(pod.Spec.SchedulerName) })
 	for _, pod := range e.Snapshot.Pods {
-		if e.Schedulers.Has(pod.Spec.SchedulerName) || podutil.IsPodTerminal(pod) || len(e.book.Catalogue().ReadDemand(pod).GPUs) == 0 {
+		if e.Schedulers.Has(pod.Spec.SchedulerName) || podutil.IsPodTerminal(pod) || !e.book.Request(pod).WantsGPUs() {
 			continue
 		}
 		if !inUse {

@@ -12,7 +12,6 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/utils/ptr"
 
 	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
@@ -97,7 +96,7 @@ func (e *Engine) handleFailure(ctx context.Context, profile framework.Framework,
 		Blockers: report.Blockers,
 		Since:    ptr.Deref(queued.InitialAttemptTimestamp, start),
 		// A pod that has had its turn at gathering must let the next have one.
-		Alone:     cycle.Claims.GPU != nil || refusedUpstream || remedy.Gathering.TimedOut || remedy.Spared == victims.WouldNotFit,
+		Alone:     refusedUpstream || remedy.Gathering.TimedOut || remedy.Spared == victims.WouldNotFit,
 		Unlent:    cycle.MeetsUnusedGuarantees(),
 		Node:      cmp.Or(remedy.Nominated(), remedy.Gathering.Node),
 		RetryAt:   remedy.RetryAt,
@@ -126,9 +125,6 @@ func (e *Engine) handleFailure(ctx context.Context, profile framework.Framework,
 
 	// Plugins that are pending requeue without back-off, which the waitlist makes safe.
 	found.PendingPlugins = hintingPlugins(&report.Blockers)
-	if cycle.Claims.GPU != nil || cycle.Claims.Classless != nil {
-		found.UnschedulablePlugins = found.UnschedulablePlugins.Union(sets.New(names.DynamicResources))
-	}
 	found.UnschedulablePlugins = found.UnschedulablePlugins.Union(found.PendingPlugins)
 	// This is what upstream logs, and it spares a histogram of every node.
 	found.PreFilterMsg, found.PostFilterMsg = entry.Message, ""

@@ -13,6 +13,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
 )
 
 // shortlistSize leaves upstream's filters and scores some choice, at a cost
@@ -42,7 +43,7 @@ func (e *Engine) schedulePod(ctx context.Context, profile framework.Framework, s
 	if !status.IsSuccess() && !status.IsRejected() {
 		return scheduler.ScheduleResult{}, status.AsError()
 	}
-	attempt := &diagnosis.Attempt{Handle: profile, State: state, Cycle: e.Begin(ctx, profile, state, pod, nodes), OwnFilters: ownFilters}
+	attempt := &diagnosis.Attempt{Handle: profile, State: state, Cycle: e.Begin(ctx, state, pod, nodes), OwnFilters: ownFilters}
 	if attempt.Cycle.Refused = status.IsRejected(); attempt.Cycle.Refused {
 		return e.fail(attempt, unscanned(pod, len(nodes), status))
 	}
@@ -52,7 +53,7 @@ func (e *Engine) schedulePod(ctx context.Context, profile framework.Framework, s
 		// The ledger has judged every node, so a scan could only agree.
 		return e.fail(attempt, unscanned(pod, len(nodes), nil))
 	}
-	if narrowed.AllNodes() && !e.bypassesShortlist(attempt.Cycle.Pod) {
+	if narrowed.AllNodes() && !e.bypassesShortlist(attempt.Cycle.Request) {
 		names := make(sets.Set[string], len(shortlist))
 		for _, node := range shortlist {
 			names.Insert(node.Name)
@@ -81,8 +82,9 @@ func unscanned(pod *v1.Pod, nodes int, refusal *fwk.Status) *framework.FitError 
 
 // bypassesShortlist is true if something that the ledger cannot rank may decide
 // where the pod goes.
-func (e *Engine) bypassesShortlist(pod *v1.Pod) bool {
-	return pod.Status.NominatedNodeName != "" || len(pod.Spec.ResourceClaims) > 0 ||
+func (e *Engine) bypassesShortlist(request *ledger.Request) bool {
+	pod := request.Pod
+	return pod.Status.NominatedNodeName != "" || request.Claims != nil && request.Claims.Prefers ||
 		e.opinionated.Has(pod.Spec.SchedulerName) || prefersSomeNodes(pod.Spec.Affinity) || prefersSpreading(pod.Spec.TopologySpreadConstraints)
 }
 

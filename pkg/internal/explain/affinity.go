@@ -43,7 +43,7 @@ type Affinity struct {
 }
 
 func affinityFor(book *ledger.Ledger, pod *v1.Pod, path []string) (*Affinity, error) {
-	request := ledger.NewRequest(book.Catalogue(), book.Policy(), pod)
+	request := book.Request(pod)
 	switch {
 	case len(request.Invalid) > 0:
 		return &Affinity{Reason: "an annotation is invalid"}, nil

@@ -164,7 +164,7 @@ func (e *Explainer) advise(ctx context.Context, result *Result, w *workload.Work
 		result.Warnings = append(result.Warnings, "It "+sign+" but requests no GPU, so it gets none. Add a limit such as nvidia.com/gpu: 1.")
 	}
 	scheduler := cmp.Or(pod.Spec.SchedulerName, v1.DefaultSchedulerName)
-	if r == ownRules && !e.Schedulers.Has(scheduler) && len(book.Catalogue().ReadDemand(pod).GPUs) > 0 {
+	if r == ownRules && !e.Schedulers.Has(scheduler) && book.Request(pod).WantsGPUs() {
 		result.note("It is judged as if its schedulerName were gpulane's, not " + scheduler + ".")
 	}
 	if !e.options.Affinity {

@@ -26,8 +26,6 @@ const (
 	// plainRules are gpulane without any policy. That admits what the default
 	// scheduler admits, and still says why not.
 	plainRules
-	// stockRules are for the GPU claims of other schedulers' pods, which gpulane cannot judge.
-	stockRules
 )
 
 // Explainer answers questions about one snapshot. It is not safe for concurrent use.
@@ -102,9 +100,6 @@ func (e *Explainer) cluster(ctx context.Context, r rules) (*offline.Cluster, err
 	objects, options := e.Snapshot, offline.Options{Config: e.options.Config, Wording: diagnosis.Options{NameAllPods: true}}
 	if r != ownRules {
 		objects = withoutPolicy(objects)
-	}
-	if r == stockRules {
-		options = offline.Options{Stock: true}
 	}
 	cluster, err := offline.New(ctx, objects, options)
 	if err != nil {

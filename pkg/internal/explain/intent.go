@@ -32,7 +32,7 @@ func (r *IntentReader) GPUlessIntent(pod *v1.Pod) string {
 	if policy.IsSystem(pod) || RequestsDevices(pod) {
 		return ""
 	}
-	request := ledger.NewRequest(r.book.Catalogue(), r.book.Policy(), pod)
+	request := r.book.Request(pod)
 	if !request.Needs.IsZero() {
 		return "has gpulane.dev annotations"
 	}

@@ -95,20 +95,7 @@ func (e *Explainer) schedule(ctx context.Context, how attempt, r rules, pod *v1.
 	if r == ownRules {
 		return how(cluster, ctx, pod)
 	}
-	outcome, err := how(cluster, ctx, withoutOurKeys(pod))
-	unsupported := func(cause diagnosis.Cause) bool { return cause.Code == diagnosis.DRANotSupported }
-	if err != nil || outcome.Report == nil || !slices.ContainsFunc(outcome.Report.Causes, unsupported) {
-		return outcome, err
-	}
-
-	if cluster, err = e.cluster(ctx, stockRules); err != nil {
-		return offline.Outcome{}, err
-	}
-	stock, err := how(cluster, ctx, pod)
-	if stock.Report != nil {
-		stock.Report.Causes = append(slices.DeleteFunc(outcome.Report.Causes, unsupported), stock.Report.Causes...)
-	}
-	return stock, err
+	return how(cluster, ctx, withoutOurKeys(pod))
 }
 
 // confinedToItsNode stands in for the kubelet, which alone judges a pod that

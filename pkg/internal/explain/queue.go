@@ -29,7 +29,7 @@ func (e *Explainer) Queue(ctx context.Context) ([]*v1.Pod, error) {
 		case !tracker.IsWaiting(pod) || podutil.IsPodTerminal(pod):
 		case e.rulesOf(pod) == ownRules:
 			own = append(own, pod)
-		case len(book.Catalogue().ReadDemand(pod).GPUs) > 0:
+		case book.Request(pod).WantsGPUs():
 			others = append(others, pod)
 		}
 	}
@@ -98,7 +98,7 @@ func (e *Explainer) Uncreated(ctx context.Context) ([]*Result, error) {
 			continue
 		}
 		w, _ := workload.From(o, o.GetNamespace())
-		if pod, _ := w.Pod(0); len(book.Catalogue().ReadDemand(pod).GPUs) == 0 {
+		if pod, _ := w.Pod(0); !book.Request(pod).WantsGPUs() {
 			continue
 		}
 		if causes := e.uncreated(membersOf(s, w)); len(causes) > 0 {

@@ -39,6 +39,20 @@ func (d Demand) Units(name v1.ResourceName) int64 {
 	return 0
 }
 
+// Sum returns sorted amounts with more added, and leaves its arguments as they are.
+func Sum(amounts []Amount, more ...Amount) []Amount {
+	sum := slices.Clone(amounts)
+	for _, amount := range more {
+		at, found := slices.BinarySearchFunc(sum, amount, func(a, b Amount) int { return cmp.Compare(a.Resource, b.Resource) })
+		if found {
+			sum[at].Units += amount.Units
+		} else if amount.Units > 0 {
+			sum = slices.Insert(sum, at, amount)
+		}
+	}
+	return sum
+}
+
 // ReadDemand sums a pod's requests as kube-scheduler does with its default
 // feature gates. A limit with no request counts, since the API server copies
 // it only on pods, not on templates. The pod is not changed.

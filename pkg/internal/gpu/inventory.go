@@ -14,6 +14,13 @@ type Offer struct {
 	// Units is the allocatable number. Capacity also counts unhealthy ones.
 	Units    int64
 	Capacity int64
+	// DRA is set if only a DRA driver offers the resource, so that a pod needs a
+	// claim or a DeviceClass to have it.
+	DRA bool
+	// Hardware is what is behind all the Capacity of such an offer.
+	Hardware Portion
+	// Layout is set if a DRA driver publishes it. It is equal for nodes whose devices are alike.
+	Layout string
 }
 
 // Problem is a label that could not be used.
@@ -29,7 +36,7 @@ type Inventory struct {
 	Offers []Offer
 	// Main is the vendor's main resource on this node, advertised or not.
 	Main v1.ResourceName
-	// DRA is set if labels say that the GPUs come through DRA.
+	// DRA is set if labels or ResourceSlices say that the GPUs come through DRA.
 	DRA bool
 	// Problems is sorted by label.
 	Problems []Problem

@@ -31,7 +31,7 @@ var builtinResources = map[v1.ResourceName]gpuResource{
 	intelDRAAlias:   {vendor: Intel},
 }
 
-// draVendors lists the DRA drivers, and their standard classes, that serve GPUs.
+// draVendors lists the DeviceClasses that the GPU vendors' DRA drivers install.
 var draVendors = map[string]Vendor{
 	"gpu.nvidia.com":      NVIDIA,
 	"mig.nvidia.com":      NVIDIA,
@@ -48,11 +48,15 @@ func (c *Catalogue) VendorOf(name v1.ResourceName) (Vendor, bool) {
 	return r.vendor, ok
 }
 
-// IsGPUDriver reports whether a DRA driver, or a DeviceClass that such a driver
-// installs, serves GPUs.
+// IsGPUDriver reports whether a DRA driver publishes GPUs.
 func (c *Catalogue) IsGPUDriver(name string) bool {
-	_, ok := draVendors[name]
-	return ok
+	return name == nvidiaDriver || name == amdDriver || name == intelDriver
+}
+
+// ResourceOfClass returns the main resource of the vendor whose driver installs a DeviceClass.
+func (c *Catalogue) ResourceOfClass(class string) (v1.ResourceName, bool) {
+	vendor, known := draVendors[class]
+	return c.mainResource[vendor], known
 }
 
 // resource goes by exact names and patterns, because the vendors' domains also

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"github.com/gpulane/gpulane/pkg/internal/dra"
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/policy"
 )
@@ -28,8 +29,11 @@ type verdict struct {
 	mismatch  gpu.Mismatch
 	// gpus is the pod's demand in the order of the class's offers.
 	gpus [maxOffers]int32
-	// units is the pod's demand of the pool's resource.
-	units int64
+	// units is the pod's demand of the pool's resource, and fresh is as much of it
+	// as would come out of the free room.
+	units, fresh int64
+	// grant is nil unless the pod has claims.
+	grant *dra.Grant
 	guard *guard
 	// entitled is set if the pod is within a guarantee, which outranks buffers and holds.
 	entitled bool
@@ -43,14 +47,21 @@ func (l *Ledger) Admit(request *Request) *Admission {
 	a.nominated = l.nodes[request.Pod.Status.NominatedNodeName]
 	for i, c := range l.classes {
 		v := &a.verdicts[i]
-		v.obstacles, v.mismatch = request.Fit(c.offers)
+		most, fresh, sure := request.Demand, request.Demand, request.Demand
+		if request.Claims == nil {
+			v.obstacles, v.mismatch = request.Fit(c.offers)
+		} else {
+			v.grant = request.Claims.On(c.offers)
+			v.obstacles, v.mismatch = request.fitGrant(v.grant, c.offers)
+			most.GPUs, fresh.GPUs, sure.GPUs = v.grant.Most, v.grant.Fresh, v.grant.Sure
+		}
 		for j := range c.offers {
-			v.gpus[j] = clamp(request.Demand.Units(c.offers[j].Resource))
+			v.gpus[j] = clamp(sure.Units(c.offers[j].Resource))
 		}
 		if c.pool == nil {
 			continue
 		}
-		v.units = request.Demand.Units(c.counted)
+		v.units, v.fresh = most.Units(c.counted), fresh.Units(c.counted)
 		v.obstacles |= c.pool.Judge(request, v.units)
 		v.entitled = c.pool.Entitles(request.Pod.Namespace, request.Lane, v.units)
 		if !v.entitled && !v.obstacles.Has(Misfit|Excluded) && !c.pool.mayBorrow(request, v.units) {
@@ -95,11 +106,14 @@ func (a *Admission) Fit(node *Node) Obstacles {
 	case !obstacles.Has(TooLarge):
 		obstacles |= HostTaken
 	}
-	if !v.obstacles.Has(Misfit&^Unsuitable) && !v.gpusFit(node.class, &node.state.free) {
+	if !v.obstacles.Has(Misfit&^Unsuitable) && (!v.gpusFit(node.class, &node.state.free) || len(node.nominees) > 0 && !v.dearestFits(node.class, &node.state.free)) {
 		obstacles |= GPUsTaken
 	}
 	return obstacles
 }
+
+// Units returns what the pod would count for in a node's pool.
+func (a *Admission) Units(node *Node) int64 { return a.verdicts[node.class.index].units }
 
 // Mismatch returns the requirements that a node's devices fail.
 func (a *Admission) Mismatch(node *Node) gpu.Mismatch { return a.verdicts[node.class.index].mismatch }
@@ -200,7 +214,7 @@ func (a *Admission) SuitablePools() map[*Pool]bool {
 
 func (a *Admission) harmedBuffer(s *state) int {
 	if v := &a.verdicts[s.class.index]; v.guard != nil {
-		return v.guard.harmed(s, &a.Demand, v.units)
+		return v.guard.harmed(s, &a.Demand, v.fresh)
 	}
 	return -1
 }

@@ -37,7 +37,7 @@ func (p *Pool) Coverage() *Coverage {
 	claimants, room := map[tenant][]claimant{}, map[tenant]int64{}
 	for node := range p.EachNode {
 		for holder := range node.Holders {
-			if units := holder.Demand.Units(node.class.counted); units > 0 && !holder.IsNominee() {
+			if units := holder.Demand.Units(node.class.counted); units > 0 && !holder.IsNominee() && !holder.IsClaim() {
 				p.eachGuarantee(holder.Pod.Namespace, p.ledger.LaneOf(holder), func(scope tenant, guaranteed int64) {
 					claimants[scope], room[scope] = append(claimants[scope], claimant{holder, holder.Pod.CreationTimestamp.UnixNano(), units}), guaranteed
 				})

@@ -57,12 +57,16 @@ func (l *Ledger) Leaving(outlook *Outlook) (leaving []*Holder) {
 // future is judged by the same code as the present. Admissions from before hold
 // again after it.
 func (l *Ledger) SupposeGone(holders []*Holder) (restore func()) {
-	mark := func(absent bool) {
-		for _, holder := range holders {
-			l.edit(holder.Node, func() { holder.absent = absent })
-		}
-		l.settle()
+	l.markAbsent(holders, true)
+	return func() { l.Restore(holders) }
+}
+
+// Restore puts back some of the pods that are supposed gone.
+func (l *Ledger) Restore(holders []*Holder) { l.markAbsent(holders, false) }
+
+func (l *Ledger) markAbsent(holders []*Holder, absent bool) {
+	for _, holder := range holders {
+		l.edit(holder.Node, func() { holder.absent = absent })
 	}
-	mark(true)
-	return func() { mark(false) }
+	l.settle()
 }

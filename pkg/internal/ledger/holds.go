@@ -69,6 +69,9 @@ func (h *Hold) StandFor(pods int64, holds []*Hold) {
 
 // MayBeEntitled is a quick test, false only if GuaranteedTo would return nil.
 func (l *Ledger) MayBeEntitled(request *Request) bool {
+	if request.Claims != nil {
+		return request.Claims.Problem == nil
+	}
 	for _, pool := range l.policy.Pools() {
 		for _, amount := range request.Demand.GPUs {
 			if l.pools[poolKey{name: pool.Name}].Entitles(request.Pod.Namespace, request.Lane, amount.Units) {
@@ -92,7 +95,7 @@ func promised(pool *Pool, holds []*Hold) map[tenant]int64 {
 	return units
 }
 
-func (h *Hold) units() int64 { return h.For.Demand.Units(h.Node.Counted()) }
+func (h *Hold) units() int64 { return h.For.DemandOn(h.Node).Units(h.Node.Counted()) }
 
 // AwaitsRefill reports whether a buffer that evicts lacks slots.
 func (l *Ledger) AwaitsRefill() bool {
@@ -120,7 +123,7 @@ func (l *Ledger) SlotsToCome(leaving []*Holder) (holds []*Hold) {
 		}
 		future := node.Free()
 		for _, holder := range leaving[:n] {
-			node.class.take(&future, &holder.Demand, -1)
+			node.class.occupy(&future, holder, -1)
 		}
 		for i := 0; node.Pool() != nil && i < len(node.Pool().Buffers); i++ {
 			buffer, now := &node.Pool().Buffers[i], node.Slots(i)

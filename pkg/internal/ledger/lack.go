@@ -18,7 +18,7 @@ func (l *Lack) IsMetBy(node *Node, some func(*Holder) bool) bool {
 	var held Room
 	for holder := range node.Holders {
 		if some(holder) {
-			node.class.take(&held, &holder.Demand, -1)
+			node.class.occupy(&held, holder, -1)
 		}
 	}
 	left := lackIn(node.class, &held, &l.Demand, l.Pods)
@@ -31,6 +31,9 @@ func (a *Admission) Lack(node *Node) Lack {
 	free := &node.state.free
 	if kept := a.kept[node]; kept != nil && node != a.nominated {
 		free = &kept.left
+	}
+	if grant := a.Grant(node); grant != nil {
+		return lackIn(node.class, free, a.taking(grant.Sure), 1)
 	}
 	return lackIn(node.class, free, &a.Demand, 1)
 }

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/gpulane/gpulane/pkg/internal/dra"
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/policy"
 )
@@ -43,6 +44,12 @@ type Ledger struct {
 	views        map[string]*View
 	statesMade   uint64
 	changedPools []*Pool
+
+	// devices is nil if the ledger knows nothing of DRA.
+	devices    *dra.Index
+	deviceFeed *dra.Feed
+	// claimedOn has the node of each claim that a holder uses.
+	claimedOn map[types.UID]*Node
 }
 
 // New returns the ledger of an empty cluster.
@@ -80,6 +87,7 @@ func (l *Ledger) SetPolicy(rules *policy.Policy) {
 	}
 	for _, node := range l.Nodes() {
 		l.classify(node)
+		l.chargeClaims(node)
 		l.enter(node)
 	}
 }
@@ -139,12 +147,13 @@ func (l *Ledger) SetNode(object *v1.Node, pods []*v1.Pod) []gpu.Problem {
 	if !alike {
 		known := node.Inventory.Problems
 		l.declassify(node)
-		node.read(l.catalogue, object)
+		node.read(l, object)
 		l.classify(node)
 		problems = slices.DeleteFunc(slices.Clone(node.Inventory.Problems), func(p gpu.Problem) bool { return slices.Contains(known, p) })
 	}
 	node.Object = object
 	l.setHolders(node, pods)
+	l.chargeClaims(node)
 	l.enter(node)
 	return problems
 }
@@ -158,6 +167,7 @@ func (l *Ledger) RemoveNode(name string) {
 	l.leave(node)
 	l.declassify(node)
 	l.setHolders(node, nil)
+	l.forgetClaims(node)
 	for _, nominee := range node.nominees {
 		delete(l.nominated, nominee.Pod.UID)
 	}
@@ -174,7 +184,7 @@ func (l *Ledger) Assume(pod *v1.Pod, lane string) {
 	holder := l.newHolder(pod, node)
 	holder.lane, holder.assumed = lane, true
 	l.placed[pod.UID] = holder
-	l.edit(node, func() { node.holders = append(node.holders, holder) })
+	l.recast(node, func() { node.holders = append(node.holders, holder) })
 }
 
 // SetNominations records the waiting pods for which room is kept on a node. One
@@ -192,7 +202,7 @@ func (l *Ledger) SetNominations(pods []*v1.Pod) {
 	for uid, nominee := range l.nominated {
 		if wanted[uid] != nominee.Pod {
 			node := nominee.Node
-			l.edit(node, func() { node.nominees = slices.DeleteFunc(node.nominees, func(h *Holder) bool { return h == nominee }) })
+			l.recast(node, func() { node.nominees = slices.DeleteFunc(node.nominees, func(h *Holder) bool { return h == nominee }) })
 			delete(l.nominated, uid)
 		}
 	}
@@ -200,7 +210,7 @@ func (l *Ledger) SetNominations(pods []*v1.Pod) {
 		if wanted[pod.UID] == pod && l.nominated[pod.UID] == nil {
 			node := l.nodes[pod.Status.NominatedNodeName]
 			nominee := l.newHolder(pod, node)
-			l.edit(node, func() { node.nominees = append(node.nominees, nominee) })
+			l.recast(node, func() { node.nominees = append(node.nominees, nominee) })
 			l.nominated[pod.UID] = nominee
 		}
 	}
@@ -260,7 +270,8 @@ func (l *Ledger) count(node *Node, sign int64) {
 		if sign > 0 && holder.Pod.DeletionTimestamp != nil {
 			l.draining[node] = true
 		}
-		if len(holder.Demand.GPUs) > 0 {
+		pool.Used += sign * holder.Uses(node.class.counted)
+		if len(holder.Demand.GPUs) > 0 && !holder.IsClaim() {
 			units := sign * holder.Demand.Units(node.class.counted)
 			pool.charge(holder.Pod.Namespace, l.LaneOf(holder), units)
 			if l.Evictable(holder) {

@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/types"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
@@ -43,6 +44,11 @@ type Node struct {
 
 	holders  []*Holder
 	nominees []*Holder
+	// claimed is set while DRA has a part in the node's GPUs. claims are then those
+	// of its pods, and leftovers stand in for those that have none.
+	claimed   bool
+	claims    []types.UID
+	leftovers []*Holder
 }
 
 // Holder is a pod that holds room on a node: bound, assumed, terminating or nominated.
@@ -62,6 +68,8 @@ type Holder struct {
 	assumed bool
 	// absent is set while the ledger supposes that the pod has gone.
 	absent bool
+	// dra is nil unless the node is claimed.
+	dra *claimed
 }
 
 // IsNominee reports whether the pod is not on the node yet, but has room kept there.
@@ -119,7 +127,7 @@ func (l *Ledger) Evictable(holder *Holder) bool {
 
 // Holders yields the pods that hold room on the node.
 func (n *Node) Holders(yield func(*Holder) bool) {
-	for _, group := range [...][]*Holder{n.holders, n.nominees} {
+	for _, group := range [...][]*Holder{n.holders, n.nominees, n.leftovers} {
 		for _, holder := range group {
 			if !holder.absent && !yield(holder) {
 				return
@@ -164,9 +172,10 @@ func (n *Node) Balance(name v1.ResourceName) int64 {
 	return 0
 }
 
-func (n *Node) read(catalogue *gpu.Catalogue, object *v1.Node) {
+func (n *Node) read(l *Ledger, object *v1.Node) {
 	n.Object, n.numbers = object, [maxViews]int32{}
-	n.Inventory = catalogue.ReadNode(object)
+	n.Inventory = l.catalogue.ReadNode(object)
+	l.devices.ReadNode(object, &n.Inventory)
 	n.Inventory.Offers = n.Inventory.Offers[:min(len(n.Inventory.Offers), maxOffers)]
 	allocatable := object.Status.Allocatable
 	n.Allocatable = Room{MilliCPU: allocatable.Cpu().MilliValue(), Memory: allocatable.Memory().Value(), Pods: allocatable.Pods().Value()}
@@ -178,7 +187,7 @@ func (n *Node) read(catalogue *gpu.Catalogue, object *v1.Node) {
 func (n *Node) freeRoom() Room {
 	free := n.Allocatable
 	for holder := range n.Holders {
-		n.class.take(&free, &holder.Demand, +1)
+		n.class.occupy(&free, holder, +1)
 	}
 	return free
 }

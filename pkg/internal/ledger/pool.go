@@ -132,7 +132,6 @@ func (p *Pool) charge(namespace, lane string, units int64) {
 	if units == 0 {
 		return
 	}
-	p.Used += units
 	add(p.byLane, lane, units)
 	if p.HasQuotas() {
 		add(p.byTenant, tenant{namespace, lane}, units)

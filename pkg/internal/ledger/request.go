@@ -7,6 +7,7 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/utils/ptr"
 
+	"github.com/gpulane/gpulane/pkg/internal/dra"
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/placement"
 	"github.com/gpulane/gpulane/pkg/internal/policy"
@@ -21,9 +22,12 @@ type Request struct {
 	Needs     gpu.Requirements
 	Invalid   []gpu.InvalidAnnotation
 	Placement *placement.Constraints
+	// Claims is nil unless DRA has a part in placing the pod. The GPUs of its Demand
+	// are then only typical; DemandOn has those for a node.
+	Claims *dra.Ask
 }
 
-// NewRequest parses a pod.
+// NewRequest parses a pod, but for its claims.
 func NewRequest(catalogue *gpu.Catalogue, rules *policy.Policy, pod *v1.Pod) *Request {
 	r := &Request{
 		Pod:       pod,
@@ -45,6 +49,9 @@ func (r *Request) IsNodeAgent() bool { return r.System && !r.WantsGPUs() }
 
 // Fit judges a node's offers against the pod, as if nobody held them.
 func (r *Request) Fit(offers []gpu.Offer) (obstacles Obstacles, mismatch gpu.Mismatch) {
+	if r.Claims != nil {
+		return r.fitGrant(r.Claims.On(offers), offers)
+	}
 	for _, amount := range r.Demand.GPUs {
 		var offer *gpu.Offer
 		for i := range offers {
@@ -52,22 +59,27 @@ func (r *Request) Fit(offers []gpu.Offer) (obstacles Obstacles, mismatch gpu.Mis
 				offer = &offers[i]
 			}
 		}
-		if offer == nil {
+		if offer == nil || offer.DRA {
 			obstacles |= NotOffered
 			continue
 		}
-		switch {
-		case amount.Units > max(offer.Units, offer.Capacity):
-			obstacles |= TooLarge
-		case amount.Units > offer.Units:
-			obstacles |= Unhealthy
-		}
+		obstacles |= fitUnits(amount.Units, offer)
 		mismatch |= r.Needs.Check(offer.Device)
 	}
 	if mismatch != 0 {
 		obstacles |= Unsuitable
 	}
 	return obstacles, mismatch
+}
+
+func fitUnits(units int64, offer *gpu.Offer) Obstacles {
+	switch {
+	case units > max(offer.Units, offer.Capacity):
+		return TooLarge
+	case units > offer.Units:
+		return Unhealthy
+	}
+	return 0
 }
 
 // Placeable judges a node's labels and taints against the pod.
@@ -87,7 +99,7 @@ func (r *Request) Placeable(node *v1.Node) (obstacles Obstacles) {
 // Key is equal for pods that the ledger and the queue's order cannot tell apart,
 // except by age.
 func (r *Request) Key() string {
-	return fmt.Sprintf("%q %q %q %t %d %q %v %q %v %v %q %t %q %q", r.Pod.Spec.SchedulerName, r.Pod.Namespace, r.Lane, r.System,
+	return fmt.Sprintf("%q %q %q %t %d %q %v %q %v %v %q %t %q %q %q", r.Pod.Spec.SchedulerName, r.Pod.Namespace, r.Lane, r.System,
 		corev1helpers.PodPriority(r.Pod), ptr.Deref(r.Pod.Spec.PreemptionPolicy, ""), r.Demand,
-		r.Needs.Models.Names(), r.Needs.MinMemory, r.Needs.MinCompute, r.Needs.Backend, r.Needs.Exclusive, r.Invalid, r.Placement.Key())
+		r.Needs.Models.Names(), r.Needs.MinMemory, r.Needs.MinCompute, r.Needs.Backend, r.Needs.Exclusive, r.Invalid, r.Placement.Key(), r.Claims.Key())
 }

@@ -44,7 +44,7 @@ func (n *Node) Strands(waiting []*Admission) (stranded bool, blocked *Admission)
 func (l *Ledger) WaitingShapes(queue []*v1.Pod) (admissions []*Admission) {
 	seen := sets.New[string]()
 	for _, pod := range queue[:min(len(queue), mostWaitingRead)] {
-		if request := NewRequest(l.catalogue, l.policy, pod); request.WantsGPUs() && !seen.Has(request.Key()) {
+		if request := l.Request(pod); request.WantsGPUs() && !seen.Has(request.Key()) {
 			seen.Insert(request.Key())
 			admissions = append(admissions, l.Admit(request))
 		}

@@ -122,12 +122,12 @@ func (a *Admission) keepRoom(hold *Hold, holds *poolHolds) {
 		shape := gpu.Demand{MilliCPU: buffer.MilliCPU, Memory: buffer.Memory, GPUs: []gpu.Amount{{Resource: node.Counted(), Units: buffer.GPUs}}}
 		node.class.take(left, &shape, hold.slots)
 		for _, holder := range hold.leaving {
-			node.class.take(left, &holder.Demand, -1)
+			node.class.occupy(left, holder, -1)
 		}
 		return
 	}
 	before := *left
-	node.class.take(left, &hold.For.Demand, +1)
+	node.class.take(left, hold.For.DemandOn(node), +1)
 	for i, buffer := range node.Pool().Buffers {
 		if hold.Obstacle == Gathered && buffer.Lane != hold.For.Lane && buffer.Lane != a.Lane {
 			holds.displaced[i] += node.slotsIn(&before, i) - node.slotsIn(left, i)
@@ -158,14 +158,14 @@ func (a *Admission) HoldOn(node *Node) *Hold {
 	if v.holds == nil || node == a.nominated || v.obstacles.Has(OverLimit|Guaranteed) || a.Fit(node) != 0 {
 		return nil
 	}
-	if kept := a.kept[node]; kept != nil && (!a.hostFits(&kept.left) || !v.gpusFit(node.class, &kept.left)) {
+	if kept := a.kept[node]; kept != nil && (!a.hostFits(&kept.left) || !v.gpusFit(node.class, &kept.left) || !v.dearestFits(node.class, &kept.left)) {
 		return kept.hold
 	}
 	if v.holds.overLimit != nil || v.holds.displacer == nil {
 		return v.holds.overLimit
 	}
 	x, before := &node.Pool().slots, node.state.space()
-	after := before.without(&a.Demand, v.units)
+	after := before.without(&a.Demand, v.fresh)
 	for i := range x.buffers {
 		lost := before.slots(&x.buffers[i], i) - after.slots(&x.buffers[i], i)
 		if displaced := v.holds.displaced[i]; displaced > 0 && lost > 0 && x.alone[i]-displaced-lost < x.ready[i] {

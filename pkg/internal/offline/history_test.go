@@ -24,7 +24,7 @@ type history struct {
 }
 
 func TestHistoriesKeepThePromisesAndSettle(t *testing.T) {
-	for name, world := range map[string]reference.Sharing{"reclaim": {}, "gathering": {Gathering: true}} {
+	for name, world := range map[string]reference.Sharing{"reclaim": {}, "gathering": {Gathering: true}, "devices": {Gathering: true, Devices: true}} {
 		t.Run(name, func(t *testing.T) {
 			reference.Check(t, 100, func(t *rapid.T) {
 				h := &history{stage: stage{t: t, refusing: sets.New[string]()}, world: world}
@@ -55,6 +55,7 @@ func (h *history) stamp(pod *v1.Pod) *v1.Pod {
 	h.created++
 	pod.Name = fmt.Sprintf("pod-%03d", h.created)
 	pod.UID, pod.CreationTimestamp = types.UID(pod.Name), metav1.NewTime(h.Clock.Now().Add(time.Duration(h.created)*time.Microsecond-time.Second))
+	h.makeClaim(h.t, h.objects, pod)
 	return pod
 }
 

@@ -19,7 +19,8 @@ import (
 )
 
 func snapshotOf(c *fixture.Cluster) *snapshot.Snapshot {
-	return &snapshot.Snapshot{Namespaces: c.Namespaces, Lanes: c.Lanes, Pools: c.Pools, Nodes: c.Nodes, Pods: c.Pods}
+	return &snapshot.Snapshot{Namespaces: c.Namespaces, Lanes: c.Lanes, Pools: c.Pools, Nodes: c.Nodes, Pods: c.Pods,
+		DeviceClasses: c.Classes, ResourceSlices: c.Slices, ResourceClaims: c.Claims}
 }
 
 // run is the real scheduler, and beside it the objects that the model reads.
@@ -113,11 +114,15 @@ func (r *run) fullScan(t *rapid.T, pod *v1.Pod) map[string]rank {
 }
 
 func TestPlacementsKeepThePromises(t *testing.T) {
-	for name, world := range map[string]reference.World{"mixed": {Nodes: 8}, "contended": {Nodes: 4, Contended: true}} {
+	for name, world := range map[string]reference.World{"mixed": {Nodes: 8}, "contended": {Nodes: 4, Contended: true}, "devices": {Nodes: 2, Devices: true}} {
 		t.Run(name, func(t *testing.T) {
 			reference.Check(t, 100, func(t *rapid.T) {
 				r := newRun(t, world.Cluster(t))
-				arrive := func(t *rapid.T) { r.checkPromises(t, world.Pod(t, r.nextName()).Obj()) }
+				arrive := func(t *rapid.T) {
+					pod := world.Pod(t, r.nextName()).Obj()
+					r.makeClaim(t, r.objects, pod)
+					r.checkPromises(t, pod)
+				}
 				t.Repeat(map[string]func(*rapid.T){
 					"arrive":       arrive,
 					"arrive again": arrive,
@@ -135,7 +140,7 @@ func TestPlacementsKeepThePromises(t *testing.T) {
 
 // checkPromises holds an attempt to fit, limits and warm buffers, and to no waste.
 func (r *run) checkPromises(t *rapid.T, pod *v1.Pod) {
-	model := reference.New(r.objects)
+	model := reference.New(r.withClaims(r.objects))
 	allowed := model.Allowed(pod)
 	if passed := sets.KeySet(r.fullScan(t, pod)); !passed.Equal(allowed) {
 		t.Fatalf("the Filters pass %v, but the model allows %v: %v\n%v", sets.List(passed), sets.List(allowed), model.Judge(pod), model)

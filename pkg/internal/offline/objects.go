@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -23,7 +24,9 @@ import (
 // and pods go straight to the scheduler's cache, which is far quicker.
 func servedObjects(objects *snapshot.Snapshot) (served []runtime.Object) {
 	for object := range objects.Objects() {
-		switch object.(type) {
+		switch typed := object.(type) {
+		case *resourceapi.ResourceClaim:
+			served = append(served, versioned(typed))
 		case *v1.Node, *v1.Pod, *v1alpha1.Lane, *v1alpha1.GPUPool, *batchv1.Job, *batchv1.CronJob, *appsv1.DaemonSet:
 		default:
 			served = append(served, object)
@@ -148,7 +151,7 @@ func (c *Cluster) RemovePod(pod *v1.Pod) error {
 	if old.Spec.NodeName != "" {
 		err = errors.Join(err, c.scheduler.Cache.RemovePod(c.logger, old))
 		c.announce(old, nil, framework.EventAssignedPodDelete)
-		return err
+		return errors.Join(err, c.releaseClaims(old))
 	}
 	c.scheduler.SchedulingQueue.Delete(c.logger, old)
 	if old.Status.NominatedNodeName != "" {

@@ -6,10 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
@@ -17,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
 	configv1 "k8s.io/kube-scheduler/config/v1"
+	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
@@ -71,12 +74,17 @@ type Cluster struct {
 	stop     context.CancelFunc
 	// report is the diagnosis of the attempt that is under way.
 	report *diagnosis.Report
+	// reserved are the cycles of bound pods that may hold devices, which any pod
+	// may if servesResources is set.
+	reserved        map[types.UID]fwk.CycleState
+	servesResources bool
 }
 
 // New loads a snapshot, which it doesn't change. Nodes, pods and policy may be
-// edited later; the volumes and claims that pods will use must be in it now.
+// edited later; so may claims be added. Volumes, slices and classes must be in it now.
 func New(ctx context.Context, objects *snapshot.Snapshot, options Options) (*Cluster, error) {
 	c := &Cluster{Clock: clocktesting.NewFakeClock(objects.TakenAt), view: schedulercache.NewEmptySnapshot(), wording: options.Wording, logger: logr.Discard()}
+	c.reserved, c.servesResources = map[types.UID]fwk.CycleState{}, len(objects.DeviceClasses) > 0
 	if objects.TakenAt.IsZero() {
 		c.Clock.SetTime(time.Now())
 	}
@@ -129,7 +137,11 @@ func (c *Cluster) start(ctx context.Context, objects *snapshot.Snapshot, options
 	}
 	c.fallback = c.scheduler.Profiles[cfg.Profiles[0].SchedulerName]
 	c.nodes, c.pods = factory.Core().V1().Nodes().Informer().GetIndexer(), factory.Core().V1().Pods().Informer().GetIndexer()
+	var devicesKnown []cache.InformerSynced
 	if c.engine != nil {
+		if devicesKnown, err = c.engine.Devices.Follow(ctx, factory); err != nil {
+			return err
+		}
 		if err := c.engine.Attach(ctx, c.scheduler, factory.Core().V1().Pods().Lister()); err != nil {
 			return err
 		}
@@ -146,7 +158,7 @@ func (c *Cluster) start(ctx context.Context, objects *snapshot.Snapshot, options
 	return wait.PollUntilContextCancel(ctx, time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		glance, cancel := context.WithTimeout(ctx, time.Millisecond)
 		defer cancel()
-		return c.scheduler.WaitForHandlersSync(glance) == nil, nil
+		return c.scheduler.WaitForHandlersSync(glance) == nil && !slices.ContainsFunc(devicesKnown, func(known cache.InformerSynced) bool { return !known() }), nil
 	})
 }
 

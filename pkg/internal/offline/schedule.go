@@ -58,7 +58,10 @@ func (c *Cluster) bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, n
 		return nil, err
 	}
 	// Reserving is what keeps the next pod from the same volume or device.
-	return &bound, c.profileOf(pod).RunReservePluginsReserve(ctx, state, &bound, node).AsError()
+	if err := c.profileOf(pod).RunReservePluginsReserve(ctx, state, &bound, node).AsError(); err != nil {
+		return nil, err
+	}
+	return &bound, c.bindClaims(state, &bound)
 }
 
 func (c *Cluster) attempt(ctx context.Context, state fwk.CycleState, pod *v1.Pod) (Outcome, error) {

@@ -103,7 +103,7 @@ func (s *stage) allPods() (pods []*v1.Pod) {
 }
 
 func (s *stage) current() *fixture.Cluster {
-	objects := s.objects.With()
+	objects := s.withClaims(s.objects)
 	objects.Pods = s.allPods()
 	return objects
 }

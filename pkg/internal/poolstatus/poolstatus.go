@@ -88,7 +88,7 @@ func countWaiting(book *ledger.Ledger, schedulers sets.Set[string], unbound []*v
 		if !schedulers.Has(pod.Spec.SchedulerName) || pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0 {
 			continue
 		}
-		request := ledger.NewRequest(book.Catalogue(), book.Policy(), pod)
+		request := book.Request(pod)
 		if !request.WantsGPUs() || book.Policy().Lane(request.Lane) == nil {
 			continue
 		}

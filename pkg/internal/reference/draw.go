@@ -33,6 +33,8 @@ type World struct {
 	// Contended makes every node and pod of one GPU model, in a pool whose buffers
 	// compete for room. Otherwise anything goes, and most pods fit few nodes.
 	Contended bool
+	// Devices adds nodes with GPUs through DRA, and has some arrivals claim theirs.
+	Devices bool
 }
 
 func oneOf[T any](t *rapid.T, label string, choices ...T) T {
@@ -86,6 +88,13 @@ func (w World) node(t *rapid.T, name string) *v1.Node {
 
 // Pod draws a waiting pod of gpulane's.
 func (w World) Pod(t *rapid.T, name string) *fixture.PodBuilder {
+	if w.Devices {
+		return perhapsByClaim(t, w.pod(t, name))
+	}
+	return w.pod(t, name)
+}
+
+func (w World) pod(t *rapid.T, name string) *fixture.PodBuilder {
 	pod := fixture.Pod(name).Namespace(oneOf(t, "namespace", namespaceNames...)).
 		CPU(oneOf(t, "cpu", "2", "4", "0", "7", "12")).Memory(oneOf(t, "memory", "8Gi", "0", "16Gi", "40Gi"))
 	if !oneIn(t, 4, "no lane") {
@@ -127,7 +136,7 @@ func (w World) Pod(t *rapid.T, name string) *fixture.PodBuilder {
 
 // holder draws a pod that holds room, whether or not the rules would have allowed it.
 func (w World) holder(t *rapid.T, name string) *v1.Pod {
-	pod := w.Pod(t, name)
+	pod := w.pod(t, name)
 	if oneIn(t, 4, "another scheduler's") {
 		pod.Scheduler(v1.DefaultSchedulerName)
 	}

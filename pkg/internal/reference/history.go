@@ -31,6 +31,9 @@ func (w World) Cluster(t *rapid.T) *fixture.Cluster {
 			c.Pods = fixture.Put(c.Pods, w.holder(t, w.podName(t)))
 		}
 	}
+	if w.Devices {
+		return withDevices(t, c, "A100", "T4")
+	}
 	return c
 }
 

@@ -29,6 +29,8 @@ type node struct {
 	// pool is nil if no GPUPool has the node.
 	pool    *v1alpha1.GPUPool
 	holders []*pod
+	// published is set if its GPUs come through DRA.
+	published bool
 }
 
 type pod struct {
@@ -41,11 +43,12 @@ type pod struct {
 func New(cluster *fixture.Cluster) *Model {
 	m := &Model{cluster: cluster}
 	for _, object := range cluster.Nodes {
-		n := &node{Node: object, Inventory: gpu.Builtin().ReadNode(object)}
+		object, published := m.asAdvertised(object)
+		n := &node{Node: object, Inventory: gpu.Builtin().ReadNode(object), published: published}
 		n.pool = m.claimant(n)
 		for _, p := range cluster.Pods {
 			if holdsRoomOn(p) == n.Name {
-				n.holders = append(n.holders, &pod{p, gpu.Builtin().ReadDemand(p), m.countedLane(p)})
+				n.holders = append(n.holders, &pod{p, m.demandOf(p), m.countedLane(p)})
 			}
 		}
 		m.nodes = append(m.nodes, n)
@@ -62,7 +65,7 @@ func (m *Model) Without(gone ...*v1.Pod) *Model {
 	rest.cluster.Pods = slices.DeleteFunc(rest.cluster.Pods, isGone)
 	for _, n := range m.nodes {
 		holders := slices.DeleteFunc(slices.Clone(n.holders), func(p *pod) bool { return isGone(p.Pod) })
-		rest.nodes = append(rest.nodes, &node{n.Node, n.Inventory, n.pool, holders})
+		rest.nodes = append(rest.nodes, &node{n.Node, n.Inventory, n.pool, holders, n.published})
 	}
 	return rest
 }
@@ -86,7 +89,7 @@ func (m *Model) Waiting() []*v1.Pod {
 }
 
 func (m *Model) waiter(object *v1.Pod) *pod {
-	return &pod{object, gpu.Builtin().ReadDemand(object), m.RequestedLane(object)}
+	return &pod{object, m.demandOf(object), m.RequestedLane(object)}
 }
 
 // node returns nil if there is no such node.

@@ -129,7 +129,7 @@ func offered(b binding) bool {
 			return false
 		}
 	}
-	return true
+	return b.reaches()
 }
 
 func healthy(b binding) bool {

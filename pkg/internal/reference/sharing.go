@@ -16,6 +16,8 @@ import (
 type Sharing struct {
 	// Gathering is off in some, since its timers would hide a lost wake-up.
 	Gathering bool
+	// Devices is as in a World.
+	Devices bool
 }
 
 // Cluster draws a cluster with no pods.
@@ -26,6 +28,10 @@ func (s Sharing) Cluster(t *rapid.T) *fixture.Cluster {
 	}
 	for _, name := range laneNames {
 		c = c.With(s.lane(t, name))
+	}
+	if s.Devices {
+		c.Nodes = append(c.Nodes, s.node(t, 0))
+		return withDevices(t, c, "A100")
 	}
 	for i := range oneOf(t, "nodes", 2, 3, 1) {
 		c.Nodes = append(c.Nodes, s.node(t, i))
@@ -38,7 +44,7 @@ func (Sharing) node(t *rapid.T, i int) *v1.Node {
 }
 
 // Pod draws a waiting pod.
-func (Sharing) Pod(t *rapid.T, name string) *fixture.PodBuilder {
+func (s Sharing) Pod(t *rapid.T, name string) *fixture.PodBuilder {
 	pod := fixture.Pod(name).Namespace(oneOf(t, "namespace", namespaceNames...)).Lane(oneOf(t, "lane", laneNames...)).
 		CPU(oneOf(t, "cpu", "1", "2", "7")).Grace(oneOf(t, "grace", 30*time.Second, 5*time.Second))
 	if gpus := oneOf(t, "gpus", 1, 2, 1, 4, 3, 0); gpus > 0 {
@@ -51,6 +57,9 @@ func (Sharing) Pod(t *rapid.T, name string) *fixture.PodBuilder {
 			func() { pod.Select(v1.LabelHostname, "node-0") },
 			func() { pod.OwnedBy("DaemonSet", "agent") },
 		)()
+	}
+	if s.Devices {
+		return perhapsByClaim(t, pod)
 	}
 	return pod
 }

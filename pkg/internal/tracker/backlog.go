@@ -7,8 +7,10 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/dra"
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/policy"
@@ -75,15 +77,23 @@ type group struct {
 // been tried yet, whose rights others must respect already.
 type backlog struct {
 	catalogue *gpu.Catalogue
+	devices   *dra.Index
 	rules     *policy.Policy
-	waiters   map[types.UID]*waiter
-	groups    map[string]*group
+	// outdated is set if a class or a slice has changed since pods were grouped.
+	outdated bool
+	waiters  map[types.UID]*waiter
+	groups   map[string]*group
 	// staked are the waiters with a nomination or a gathering.
 	staked map[types.UID]*waiter
+	// claimants are the waiters that name each claim.
+	claimants map[types.NamespacedName]sets.Set[types.UID]
 }
 
-func newBacklog(catalogue *gpu.Catalogue) *backlog {
-	return &backlog{catalogue: catalogue, waiters: map[types.UID]*waiter{}, groups: map[string]*group{}, staked: map[types.UID]*waiter{}}
+func newBacklog(catalogue *gpu.Catalogue, devices *dra.Index) *backlog {
+	return &backlog{
+		catalogue: catalogue, devices: devices, waiters: map[types.UID]*waiter{}, groups: map[string]*group{}, staked: map[types.UID]*waiter{},
+		claimants: map[types.NamespacedName]sets.Set[types.UID]{},
+	}
 }
 
 // set records a pod, and an intent if one is given. It returns the waiter that
@@ -103,6 +113,7 @@ func (b *backlog) set(pod *v1.Pod, ours bool, decision *Intent) (before, after *
 		b.leave(before)
 	}
 	b.waiters[pod.UID] = after
+	b.noteClaims(before, after)
 	if delete(b.staked, pod.UID); after.Nominated != "" || after.Gathering.Node != "" {
 		b.staked[pod.UID] = after
 	}
@@ -122,6 +133,7 @@ func (b *backlog) remove(uid types.UID) *waiter {
 	w := b.waiters[uid]
 	if w != nil {
 		b.leave(w)
+		b.noteClaims(w, nil)
 		delete(b.waiters, uid)
 		delete(b.staked, uid)
 	}
@@ -133,7 +145,7 @@ func (b *backlog) join(w *waiter) {
 		w.group = nil
 		return
 	}
-	request := ledger.NewRequest(b.catalogue, b.rules, nominatedTo(w.pod, ""))
+	request := ledger.NewRequest(b.catalogue, b.rules, nominatedTo(w.pod, "")).ReadClaims(b.devices)
 	key := request.Key()
 	if b.groups[key] == nil {
 		b.groups[key] = &group{key: key, request: request, members: map[types.UID]*waiter{}}
@@ -150,12 +162,12 @@ func (b *backlog) leave(w *waiter) {
 	}
 }
 
-// setPolicy groups the pods again, since their lanes may have changed.
+// setPolicy groups the pods again, since their lanes or their claims may have changed.
 func (b *backlog) setPolicy(rules *policy.Policy) {
-	if rules == b.rules {
+	if rules == b.rules && (!b.outdated || !rules.HasGuarantees()) {
 		return
 	}
-	b.rules, b.groups = rules, map[string]*group{}
+	b.rules, b.groups, b.outdated = rules, map[string]*group{}, false
 	for _, w := range b.waiters {
 		b.join(w)
 	}

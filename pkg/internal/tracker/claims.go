@@ -1,87 +1,79 @@
 package tracker
 
 import (
-	"slices"
-	"strings"
+	"errors"
+	"maps"
 
-	v1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
-	"k8s.io/dynamic-resource-allocation/resourceclaim"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
-	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
-	"github.com/gpulane/gpulane/pkg/internal/gpu"
+	"github.com/gpulane/gpulane/pkg/internal/dra"
+	"github.com/gpulane/gpulane/pkg/internal/waitlist"
 )
 
-// Claims is what a pod asks for through Dynamic Resource Allocation.
-type Claims struct {
-	// GPU is a request for GPUs, which the ledger cannot count.
-	GPU *ClaimRef
-	// Classless is a request whose DeviceClass doesn't exist.
-	Classless *ClaimRef
-}
-
-// ClaimRef names a request and its DeviceClass.
-type ClaimRef struct {
-	// Name is that of the claim, or of an extended resource that the class serves.
-	Name, Class string
-}
-
-func readClaims(catalogue *gpu.Catalogue, dra fwk.SharedDRAManager, pod *v1.Pod) (claims Claims) {
-	if dra == nil {
-		return claims
+// devicesChanged retries the pods that a change to DRA's objects may help. The
+// scheduling queue hears of the same change, but perhaps before the index does.
+func (t *Tracker) devicesChanged(change dra.Change) {
+	everyClaim := change.Claim == types.NamespacedName{}
+	t.mu.Lock()
+	users := maps.Clone(t.backlog.claimants[change.Claim])
+	for uid := range users {
+		w := t.backlog.waiters[uid]
+		t.backlog.set(w.pod, w.schedulable, nil)
 	}
-	for i := range pod.Spec.ResourceClaims {
-		// Upstream's plugin holds a pod whose claim doesn't exist yet.
-		name, _, err := resourceclaim.Name(pod, &pod.Spec.ResourceClaims[i])
-		if err != nil || name == nil {
-			continue
+	t.backlog.outdated = t.backlog.outdated || everyClaim
+	t.mu.Unlock()
+
+	if !everyClaim && !change.Frees && len(users) == 0 {
+		return
+	}
+	t.Waitlist.Wake(func(entry *waitlist.Entry, first bool) bool {
+		concerned := everyClaim && (entry.Claims != nil || entry.WantsGPUs()) ||
+			change.Frees && len(entry.Room)+len(entry.Limit)+len(entry.Buffer)+len(entry.Share) > 0
+		return users.Has(entry.Pod.UID) || concerned && (first || entry.Node != "")
+	})
+}
+
+// noteClaims keeps track of who waits with which claim.
+func (b *backlog) noteClaims(before, after *waiter) {
+	if before != nil {
+		for _, name := range dra.ClaimsOf(before.pod) {
+			if b.claimants[name].Delete(before.pod.UID).Len() == 0 {
+				delete(b.claimants, name)
+			}
 		}
-		claim, err := dra.ResourceClaims().Get(pod.Namespace, *name)
+	}
+	if after != nil {
+		for _, name := range dra.ClaimsOf(after.pod) {
+			if b.claimants[name] == nil {
+				b.claimants[name] = sets.New[types.UID]()
+			}
+			b.claimants[name].Insert(after.pod.UID)
+		}
+	}
+}
+
+// CheckAllocation fails if upstream's plugin has reserved GPUs for the pod that
+// its cycle didn't foresee, and so didn't hold to any rule.
+func (t *Tracker) CheckAllocation(manager fwk.SharedDRAManager, cycle *Cycle, nodeName string) error {
+	if cycle.Claims == nil {
+		return nil
+	}
+	grant := cycle.Grant(cycle.Ledger.Node(nodeName))
+	var allocations []*resourceapi.AllocationResult
+	for _, name := range dra.ClaimsOf(cycle.Pod) {
+		claim, err := manager.ResourceClaims().Get(name.Namespace, name.Name)
 		if err != nil {
-			continue
+			return err
 		}
-		for _, request := range claim.Spec.Devices.Requests {
-			if request.Exactly != nil {
-				claims.note(catalogue, dra, ClaimRef{*name, request.Exactly.DeviceClassName}, request.Exactly.Selectors)
-			}
-			for _, option := range request.FirstAvailable {
-				claims.note(catalogue, dra, ClaimRef{*name, option.DeviceClassName}, option.Selectors)
-			}
+		if pending := manager.ResourceClaims().GetPendingAllocation(claim.UID); pending != nil {
+			allocations = append(allocations, pending)
 		}
 	}
-	for _, containers := range [][]v1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			for name := range containers[i].Resources.Requests {
-				if _, counted := catalogue.VendorOf(name); counted || !mayBeServedByClass(name) || dra.DeviceClassResolver() == nil {
-					continue
-				}
-				if class := dra.DeviceClassResolver().GetDeviceClass(name); class != nil {
-					claims.note(catalogue, dra, ClaimRef{string(name), class.Name}, nil)
-				}
-			}
-		}
+	if !t.Devices.Covers(grant, nodeName, allocations) {
+		return errors.New("the allocator chose GPUs that gpulane did not count on: they are new, or belong to no one node")
 	}
-	return claims
-}
-
-func mayBeServedByClass(name v1.ResourceName) bool {
-	return strings.HasPrefix(string(name), resourceapi.ResourceDeviceClassPrefix) || v1helper.IsExtendedResourceName(name)
-}
-
-func (c *Claims) note(catalogue *gpu.Catalogue, dra fwk.SharedDRAManager, ref ClaimRef, selectors []resourceapi.DeviceSelector) {
-	if class, err := dra.DeviceClasses().Get(ref.Class); err != nil {
-		c.Classless = &ref
-	} else {
-		selectors = slices.Concat(selectors, class.Spec.Selectors)
-	}
-	if catalogue.IsGPUDriver(ref.Class) || slices.ContainsFunc(selectors, func(s resourceapi.DeviceSelector) bool { return namesGPUDriver(catalogue, s) }) {
-		c.GPU = &ref
-	}
-}
-
-// namesGPUDriver sees through a class that an administrator named freely.
-func namesGPUDriver(catalogue *gpu.Catalogue, selector resourceapi.DeviceSelector) bool {
-	return selector.CEL != nil && slices.ContainsFunc(
-		strings.FieldsFunc(selector.CEL.Expression, func(r rune) bool { return r == '"' || r == '\'' }), catalogue.IsGPUDriver)
+	return nil
 }

@@ -31,7 +31,6 @@ const (
 type Cycle struct {
 	*ledger.Admission
 	Standing LaneStanding
-	Claims   Claims
 	// Epoch is the waitlist's, from before anything was read.
 	Epoch uint64
 	// Intent is that of the pod's last attempt.
@@ -61,15 +60,15 @@ func (c *Cycle) Readmit(nominated string) *ledger.Admission {
 }
 
 // Begin judges a pod, unless another plugin already has in this cycle.
-func (t *Tracker) Begin(ctx context.Context, handle fwk.Handle, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) *Cycle {
+func (t *Tracker) Begin(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) *Cycle {
 	if cycle, err := CycleOf(state); err == nil {
 		return cycle
 	}
-	cycle := &Cycle{Epoch: t.Waitlist.Epoch(), Claims: readClaims(t.Catalogue, handle.SharedDRAManager(), pod), Intent: t.intent(pod)}
+	cycle := &Cycle{Epoch: t.Waitlist.Epoch(), Intent: t.intent(pod)}
 	// Read before the policy, which then knows the namespace's default lane.
 	_, namespaceSeen := t.Store.Namespace(pod.Namespace)
 	book := t.Sync(klog.FromContext(ctx), nodes, pod.UID)
-	request := ledger.NewRequest(t.Catalogue, book.Policy(), nominatedTo(pod, cycle.Intent.Nominated))
+	request := book.Request(nominatedTo(pod, cycle.Intent.Nominated))
 	if request.IsNodeAgent() {
 		// Room that is only promised must not keep a node from its device plugin.
 		book.SetNominations(nil)

@@ -39,6 +39,7 @@ func (t *Tracker) site(node *v1.Node) *Site {
 		return nil
 	}
 	site := &Site{Node: node, Inventory: t.Catalogue.ReadNode(node)}
+	t.Devices.ReadNode(node, &site.Inventory)
 	site.Pool = t.Store.Policy().PoolOf(node, &site.Inventory)
 	return site
 }

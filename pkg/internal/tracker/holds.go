@@ -30,7 +30,7 @@ func (t *Tracker) holdsAgainst(a *ledger.Admission) (holds []*ledger.Hold) {
 		if node == nil || node.Pool() == nil || book.IsPlaced(w.pod.UID) {
 			continue
 		}
-		request := ledger.NewRequest(t.Catalogue, book.Policy(), w.pod)
+		request := book.Request(w.pod)
 		if lane := book.Policy().Lane(request.Lane); lane == nil || !now.Before(w.Gathering.Since.Add(lane.GatherTimeout)) {
 			continue
 		}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/gpulane/gpulane/pkg/internal/dra"
 	"github.com/gpulane/gpulane/pkg/internal/eviction"
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
@@ -24,6 +25,7 @@ type Tracker struct {
 	Store     *policy.Store
 	Waitlist  *waitlist.Waitlist
 	Evictor   *eviction.Evictor
+	Devices   *dra.Index
 	// Schedulers are the names of the profiles.
 	Schedulers sets.Set[string]
 
@@ -43,15 +45,18 @@ type seenNode struct {
 
 // New returns a tracker for the profiles of the given names.
 func New(catalogue *gpu.Catalogue, store *policy.Store, waiting *waitlist.Waitlist, evictor *eviction.Evictor, schedulers sets.Set[string]) *Tracker {
-	return &Tracker{
+	t := &Tracker{
 		Catalogue:  catalogue,
 		Store:      store,
 		Waitlist:   waiting,
 		Schedulers: schedulers,
 		ledger:     ledger.New(catalogue, schedulers, store.Policy()),
 		Evictor:    evictor,
-		backlog:    newBacklog(catalogue),
 	}
+	t.Devices = dra.NewIndex(catalogue, evictor.Clock, t.devicesChanged)
+	t.ledger.FollowDevices(t.Devices)
+	t.backlog = newBacklog(catalogue, t.Devices)
+	return t
 }
 
 // PodChanged follows a pod of any scheduler. It is safe for concurrent use, as
@@ -124,6 +129,7 @@ func (t *Tracker) wakeAfter(freed release, cause types.UID) {
 func (t *Tracker) Sync(logger klog.Logger, nodes []fwk.NodeInfo, scheduling types.UID) *ledger.Ledger {
 	rules := t.Store.Policy()
 	t.ledger.SetPolicy(rules)
+	t.ledger.SyncDevices()
 	t.syncNodes(logger, nodes)
 
 	t.mu.Lock()

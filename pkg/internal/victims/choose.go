@@ -37,9 +37,11 @@ func (a *amounts) add(other *amounts, sign int64) {
 
 type candidate struct {
 	*ledger.Holder
-	loss   loss
-	budget *Budget
-	frees  amounts
+	// together, if set, are all the pods that go with the holder, which is the first.
+	together []*ledger.Holder
+	loss     loss
+	budget   *Budget
+	frees    amounts
 }
 
 func compareCandidates(a, b candidate) int {
@@ -103,27 +105,32 @@ func (c *chooser) choose(n *need, candidates []candidate) (Plan, bool) {
 
 	c.chosen, c.best, c.steps = c.chosen[:0], c.best[:0], 0
 	c.search(0, wanted, noLoss)
-	plan := Plan{Node: n.node, loss: c.bestLoss, Victims: make([]*ledger.Holder, len(c.best))}
-	for i, at := range c.best {
-		plan.Victims[i] = c.candidates[at].Holder
+	plan := Plan{Node: n.node, loss: c.bestLoss, Victims: make([]*ledger.Holder, 0, len(c.best))}
+	for _, at := range c.best {
+		for holder := range c.candidates[at].eachPod {
+			plan.Victims = append(plan.Victims, holder)
+		}
 	}
 	return plan, len(c.best) > 0
 }
 
 // measure sets what a candidate frees of what is wanted.
 func (c *chooser) measure(candidate *candidate, n *need, wanted *amounts) {
-	frees, demand := &candidate.frees, &candidate.Demand
+	frees := &candidate.frees
 	*frees = amounts{}
-	if candidate.Node == n.node {
-		frees[cpuAt], frees[memoryAt], frees[podsAt] = demand.MilliCPU, demand.Memory, 1
+	for holder := range candidate.eachPod {
+		if holder.Node != n.node {
+			continue
+		}
+		frees[cpuAt] += holder.Demand.MilliCPU
+		frees[memoryAt] += holder.Demand.Memory
+		frees[podsAt]++
 		for i, amount := range n.lack.GPUs {
-			frees[gpusAt+i] = demand.Units(amount.Resource)
+			frees[gpusAt+i] += holder.Occupies(amount.Resource)
 		}
 	}
 	for i, limit := range n.limits {
-		if limit.Counts(candidate.Pod.Namespace, c.book.LaneOf(candidate.Holder)) {
-			frees[limitsAt+i] = demand.Units(candidate.Node.Counted())
-		}
+		frees[limitsAt+i] = candidate.relieves(c.book, n.node.Pool(), limit)
 	}
 	for i := range frees {
 		frees[i] = max(0, min(frees[i], wanted[i]))

@@ -41,7 +41,7 @@ func ForPod(admit func() *ledger.Admission, leaving []*ledger.Holder, conditions
 	var waits []Plan
 
 	for node := range a.Suited {
-		n := need{node: node, lack: a.Lack(node), units: a.Demand.Units(node.Counted())}
+		n := need{node: node, lack: a.Lack(node), units: a.Units(node)}
 		pool := pools[node.Pool()]
 		if pool == nil {
 			pool = s.searchPool(a, node, n.units)
@@ -56,7 +56,7 @@ func ForPod(admit func() *ledger.Admission, leaving []*ledger.Holder, conditions
 		}
 		candidates = s.judge.candidatesOn(node, &pool.claim, candidates[:0])
 		for _, other := range pool.relief {
-			if other.Node != node {
+			if !other.isOn(node) {
 				candidates = append(candidates, other)
 			}
 		}
@@ -113,6 +113,7 @@ func (s *Search) relief(pool *ledger.Pool, search *poolSearch, short int64) []ca
 		all = s.judge.candidatesOn(node, &search.claim, all)
 	}
 	slices.SortFunc(all, compareCandidates)
+	all = slices.CompactFunc(all, func(a, b candidate) bool { return a.Holder == b.Holder })
 	type kind struct {
 		limit  int
 		units  int64
@@ -120,9 +121,10 @@ func (s *Search) relief(pool *ledger.Pool, search *poolSearch, short int64) []ca
 	}
 	freed := map[kind]int64{}
 	return slices.DeleteFunc(all, func(c candidate) bool {
-		units, useful := c.Demand.Units(c.Node.Counted()), false
+		useful := false
 		for i, limit := range search.limits {
-			if key := (kind{i, units, c.budget}); units > 0 && freed[key] < short && limit.Counts(c.Pod.Namespace, s.judge.book.LaneOf(c.Holder)) {
+			units := c.relieves(s.judge.book, pool, limit)
+			if key := (kind{i, units, c.budget}); units > 0 && freed[key] < short {
 				freed[key] += units
 				useful = true
 			}
@@ -146,7 +148,7 @@ func (s *Search) outranksAny(c *claim, node *ledger.Node, leaving []*ledger.Hold
 func (s *Search) Plans(yield func(Plan) bool) {
 	failures := map[*ledger.Pool]int{}
 	for _, plan := range s.plans {
-		if failures[plan.Node.Pool()] >= triesPerPool {
+		if failures[plan.Node.Pool()] >= triesPerPool || !s.judge.withinBudgets(plan.Victims) {
 			continue
 		}
 		restore := s.judge.book.SupposeGone(plan.Victims)

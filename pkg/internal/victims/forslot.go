@@ -11,35 +11,37 @@ import (
 // victims. No victim is needless, as one could be if each slot were evicted for
 // before the next was planned.
 func ForSlots(book *ledger.Ledger, pool *ledger.Pool, i, most int, conditions *Conditions) (plans []Plan, spared Spared) {
-	draw := func(victim *ledger.Holder, disruptions int32) {
-		if budget := conditions.Budget(victim.Pod); budget != nil {
-			budget.Allowed -= disruptions
+	draw := func(victims []*ledger.Holder, disruptions int32) {
+		for _, victim := range victims {
+			if budget := conditions.Budget(victim.Pod); budget != nil {
+				budget.Allowed -= disruptions
+			}
 		}
 	}
-	restore := map[*ledger.Holder]func(){}
-	for found := true; found && len(restore) < most && pool.MissingSlots(i) > 0; {
+	// groups are, for each plan, its victims as they go together.
+	var groups [][][]*ledger.Holder
+	var restore []func()
+	for found, chosen := true, 0; found && chosen < most && pool.MissingSlots(i) > 0; {
 		var plan Plan
 		if plan, spared, found = forSlot(book, pool, i, conditions); found {
-			plans = append(plans, plan)
-		}
-		for _, victim := range plan.Victims {
-			restore[victim] = book.SupposeGone([]*ledger.Holder{victim})
-			draw(victim, +1)
+			plans, groups, chosen = append(plans, plan), append(groups, Groups(book, plan.Victims)), chosen+len(plan.Victims)
+			restore = append(restore, book.SupposeGone(plan.Victims))
+			draw(plan.Victims, +1)
 		}
 	}
 
 	reached := readySlots(pool)
 	// Later plans lose more, so their victims are the first to be spared.
 	for at := range slices.Backward(plans) {
-		plans[at].Victims = slices.DeleteFunc(plans[at].Victims, func(victim *ledger.Holder) bool {
-			restore[victim]()
-			if !hasSlots(pool, reached) {
-				book.SupposeGone([]*ledger.Holder{victim})
-				return false
+		plans[at].Victims = nil
+		for _, group := range groups[at] {
+			if book.Restore(group); hasSlots(pool, reached) {
+				draw(group, -1)
+				continue
 			}
-			draw(victim, -1)
-			return true
-		})
+			book.SupposeGone(group)
+			plans[at].Victims = append(plans[at].Victims, group...)
+		}
 	}
 	for _, undo := range restore {
 		undo()
@@ -92,7 +94,7 @@ func forSlot(book *ledger.Ledger, pool *ledger.Pool, i int, conditions *Conditio
 		restore := book.SupposeGone(plan.Victims)
 		gains := hasSlots(pool, wanted)
 		restore()
-		if gains {
+		if gains && j.withinBudgets(plan.Victims) {
 			return plan, j.spared, true
 		}
 	}

@@ -23,6 +23,8 @@ const (
 	Refused
 	WouldNotFit
 	WouldBeWarm
+	DevicesUnproven
+	DevicesComing
 )
 
 var explanations = map[Reason]string{
@@ -41,6 +43,8 @@ var explanations = map[Reason]string{
 	Refused:         "an eviction was refused, and will be tried again",
 	WouldNotFit:     "it would not fit even then",
 	WouldBeWarm:     "the freed room would belong to another lane's warm buffer",
+	DevicesUnproven: "its claims would not take just any free GPU, so nothing shows that a victim's devices would serve",
+	DevicesComing:   "GPUs that it can have are about to be free",
 }
 
 func (r Reason) String() string { return explanations[r] }

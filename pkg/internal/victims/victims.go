@@ -99,11 +99,12 @@ type judge struct {
 	book       *ledger.Ledger
 	conditions *Conditions
 	coverage   map[*ledger.Pool]*ledger.Coverage
+	groups     map[groupKey]candidate
 	spared     Spared
 }
 
 func newJudge(book *ledger.Ledger, conditions *Conditions) *judge {
-	return &judge{book: book, conditions: conditions, coverage: map[*ledger.Pool]*ledger.Coverage{}}
+	return &judge{book: book, conditions: conditions, coverage: map[*ledger.Pool]*ledger.Coverage{}, groups: map[groupKey]candidate{}}
 }
 
 // outranks reports whether a claim beats a pod, and whether it does so even if
@@ -151,7 +152,7 @@ func (j *judge) consider(c *claim, holder *ledger.Holder) (candidate, bool) {
 
 func (j *judge) isCovered(holder *ledger.Holder) bool {
 	pool := holder.Node.Pool()
-	if !pool.HasGuaranteeFor(holder.Pod.Namespace, j.book.LaneOf(holder)) {
+	if pool == nil || !pool.HasGuaranteeFor(holder.Pod.Namespace, j.book.LaneOf(holder)) {
 		return false
 	}
 	if j.coverage[pool] == nil {
@@ -171,8 +172,10 @@ func (j *judge) candidatesOn(node *ledger.Node, c *claim, candidates []candidate
 		j.spared.note(Stuck, j.conditions.Now.Add(recheckAfter))
 		return candidates
 	}
+	from := len(candidates)
 	for holder := range node.Holders {
-		if found, eligible := j.consider(c, holder); eligible {
+		found, eligible := j.considerWhole(c, holder)
+		if eligible && (found.together == nil || !slices.ContainsFunc(candidates[from:], func(c candidate) bool { return c.Holder == found.Holder })) {
 			candidates = append(candidates, found)
 		}
 	}

@@ -47,11 +47,11 @@ func (pl *plugin) SignPod(context.Context, *v1.Pod) ([]fwk.SignFragment, *fwk.St
 }
 
 func (pl *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	switch cycle := pl.tracker.Begin(ctx, pl.handle, state, pod, nodes); {
+	switch cycle := pl.tracker.Begin(ctx, state, pod, nodes); {
 	case len(cycle.Invalid) > 0:
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, cycle.Invalid[0].Problem)
-	case cycle.Claims.GPU != nil:
-		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "GPU claims are not supported")
+	case cycle.Claims != nil && cycle.Claims.Problem != nil:
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "no node can serve the pod's claims")
 	}
 	return nil, nil
 }

@@ -2,6 +2,7 @@ package gpufit
 
 import (
 	"context"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -9,6 +10,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
+	"github.com/gpulane/gpulane/pkg/internal/dra"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/tracker"
 	"github.com/gpulane/gpulane/pkg/internal/waitlist"
@@ -70,7 +72,8 @@ func (pl *plugin) requestChanged(_ klog.Logger, _ *v1.Pod, oldObj, newObj any) (
 		return fwk.Queue, err
 	}
 	rules := pl.tracker.Store.Policy()
-	if ledger.NewRequest(pl.tracker.Catalogue, rules, before).Key() == ledger.NewRequest(pl.tracker.Catalogue, rules, after).Key() {
+	if ledger.NewRequest(pl.tracker.Catalogue, rules, before).Key() == ledger.NewRequest(pl.tracker.Catalogue, rules, after).Key() &&
+		slices.Equal(dra.ClaimsOf(before), dra.ClaimsOf(after)) {
 		return fwk.QueueSkip, nil
 	}
 	return fwk.Queue, nil

@@ -59,7 +59,7 @@ func (pl *plugin) Less(a, b fwk.QueuedEntityInfo) bool {
 }
 
 func (pl *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	if cycle := pl.tracker.Begin(ctx, pl.handle, state, pod, nodes); cycle.Standing != tracker.LaneOpen {
+	if cycle := pl.tracker.Begin(ctx, state, pod, nodes); cycle.Standing != tracker.LaneOpen {
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "the pod may not use lane "+cycle.Lane)
 	}
 	return nil, nil
@@ -84,9 +84,12 @@ func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, inf
 
 // Reserve charges the pod to the lane that it was judged in, whatever its label
 // or its namespace's says by the time of the next cycle.
-func (pl *plugin) Reserve(_ context.Context, state fwk.CycleState, assumed *v1.Pod, _ string) *fwk.Status {
+func (pl *plugin) Reserve(_ context.Context, state fwk.CycleState, assumed *v1.Pod, nodeName string) *fwk.Status {
 	cycle, err := tracker.CycleOf(state)
 	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	if err := pl.tracker.CheckAllocation(pl.handle.SharedDRAManager(), cycle, nodeName); err != nil {
 		return fwk.AsStatus(err)
 	}
 	cycle.Ledger.Assume(assumed, cycle.Lane)
@@ -138,7 +141,7 @@ func (pl *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint,
 func (pl *plugin) shareFreed(waiting *waitlist.Entry, gone *v1.Pod, on *tracker.Site) bool {
 	return waiting.Share.Has(on.PoolName()) || waiting.Limit.Has(on.PoolName()) &&
 		(gone.Namespace == waiting.Pod.Namespace || pl.tracker.MayCountIn(gone, waiting.Lane)) &&
-		pl.tracker.Catalogue.ReadDemand(gone).Units(on.Pool.Resource(&on.Inventory)) > 0
+		(on.Inventory.DRA || pl.tracker.Catalogue.ReadDemand(gone).Units(on.Pool.Resource(&on.Inventory)) > 0)
 }
 
 // guaranteeUsed helps because a pod that counts against two guarantees lowers

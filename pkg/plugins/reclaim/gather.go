@@ -113,7 +113,7 @@ func emptied(cycle *tracker.Cycle, sites []site) iter.Seq[victims.Plan] {
 }
 
 func mayGatherIn(cycle *tracker.Cycle, node *ledger.Node) bool {
-	if !node.Pool().CouldAdmit(cycle.Request, cycle.Demand.Units(node.Counted())) {
+	if !node.Pool().CouldAdmit(cycle.Request, cycle.Units(node)) {
 		return false
 	}
 	own := ledger.GatheredFor(cycle.Request, node)

@@ -52,6 +52,9 @@ func (pl *plugin) plan(ctx context.Context, state fwk.CycleState, cycle *tracker
 		if tried {
 			cycle.Remedy.Spared = victims.WouldNotFit
 		}
+		if (tried || cycle.Remedy.Spared == victims.NoneInTheWay) && isUnproven(cycle) {
+			cycle.Remedy.Spared = victims.DevicesUnproven
+		}
 		cycle.Remedy.RetryBy(search.Spared().Until)
 		for _, holder := range leaving {
 			cycle.Remedy.RetryBy(conditions.GiveUpOn(holder))

@@ -39,13 +39,13 @@ func New(handle fwk.Handle, shared *tracker.Tracker) fwk.Plugin {
 func (pl *plugin) Name() string { return Name }
 
 // PostFilter leaves its decision in the cycle, for the diagnosis and the waitlist.
-func (pl *plugin) PostFilter(ctx context.Context, state fwk.CycleState, _ *v1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+func (pl *plugin) PostFilter(ctx context.Context, state fwk.CycleState, _ *v1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
 	cycle, err := tracker.CycleOf(state)
 	if err != nil {
 		return nil, fwk.AsStatus(err)
 	}
 	cycle.Remedy.Gathering.TimedOut = cycle.Intent.Gathering.TimedOut
-	if cycle.WantsGPUs() && !cycle.Refused {
+	if cycle.WantsGPUs() && !cycle.Refused && !awaitsAllocator(cycle, statuses) {
 		if pl.reclaim(ctx, state, cycle); cycle.Remedy.Nominated() == "" {
 			pl.gather(ctx, state, cycle)
 		}

@@ -12,9 +12,11 @@ import (
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
 
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
+	"github.com/gpulane/gpulane/pkg/internal/tracker"
 	"github.com/gpulane/gpulane/pkg/internal/victims"
 	"github.com/gpulane/gpulane/pkg/plugins/gpufit"
 	"github.com/gpulane/gpulane/pkg/plugins/lanes"
@@ -106,6 +108,9 @@ func (t *trial) SelectVictimsOnNode(ctx context.Context, state fwk.CycleState, p
 		}
 	}
 	state.SetSkipFilterPlugins(state.GetSkipFilterPlugins().Union(sets.New(gpufit.Name, lanes.Name, warmbuffer.Name)))
+	if cycle, err := tracker.CycleOf(state); err == nil && isProven(cycle, plan.Node) {
+		state.SetSkipFilterPlugins(state.GetSkipFilterPlugins().Insert(names.DynamicResources))
+	}
 	// The evaluator takes an empty list for a mistake, so it is given the pod too.
 	return append(gone, pod), 0, t.handle.RunFilterPluginsWithNominatedPods(ctx, state, pod, info)
 }

@@ -36,7 +36,7 @@ func New(handle fwk.Handle, shared *tracker.Tracker) fwk.Plugin {
 func (pl *plugin) Name() string { return Name }
 
 func (pl *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	if !pl.tracker.Begin(ctx, pl.handle, state, pod, nodes).MayHarmBuffers() {
+	if !pl.tracker.Begin(ctx, state, pod, nodes).MayHarmBuffers() {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	return nil, nil

@@ -1,0 +1,137 @@
+package diagnosis
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/gpulane/gpulane/pkg/internal/dra"
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
+)
+
+// on returns the examiner as it sees one node, since what claims come to depends on that.
+func (e *examiner) on(node *ledger.Node) *examiner {
+	if e.Claims == nil || len(e.Grant(node).Most) == 0 {
+		return e
+	}
+	there, cycle, admission, request := *e, *e.Cycle, *e.Admission, *e.Request
+	request.Demand.GPUs = e.Grant(node).Most
+	there.Cycle, cycle.Admission, admission.Request = &cycle, &admission, &request
+	return &there
+}
+
+func (e *examiner) claimProblem() *dra.Problem {
+	if e.Claims == nil {
+		return nil
+	}
+	return e.Claims.Problem
+}
+
+func (e *examiner) claimCause(problem *dra.Problem) Cause {
+	cause := Cause{subject: problem.Class + problem.Detail}
+	switch problem.Kind {
+	case dra.ClaimNotMade:
+		cause.Code, cause.Passing = ResourceClaimMissing, true
+		cause.Facts = "the pod's claim has not been made from the ResourceClaimTemplate " + problem.Claim + " yet"
+		cause.Fix = "wait a moment; if this lasts, create that template in namespace " + e.Pod.Namespace
+	case dra.ClaimMissing:
+		cause.Code, cause.subject = ResourceClaimMissing, problem.Claim
+		cause.Facts = "the pod names the ResourceClaim " + problem.Claim + ", which does not exist"
+		cause.Fix = "create it in namespace " + e.Pod.Namespace + ", or name a claim that exists"
+	case dra.ClassMissing:
+		cause.Code = DeviceClassMissing
+		cause.Facts = fmt.Sprintf("claim %s names the DeviceClass %s, which does not exist", problem.Claim, problem.Class)
+		cause.Fix = "install or enable the DRA driver that creates " + problem.Class + ", or name a class that exists"
+	case dra.NothingPublished:
+		cause.Code = DRADriverMissing
+		cause.Facts = fmt.Sprintf("claim %s wants a device of DeviceClass %s, and no driver publishes one for any node", problem.Claim, problem.Class)
+		cause.Fix = "run the class's DRA driver on the nodes that have the devices, and check its ResourceSlices"
+	case dra.NoMatch:
+		cause.Code = DeviceSelectorMismatch
+		cause.Facts = fmt.Sprintf("no device of DeviceClass %s matches the selector of claim %s: %s", problem.Class, problem.Claim, cut(problem.Detail, longestSelector))
+		cause.Fix = "compare the selector with the attributes in the ResourceSlices, and make the claim anew"
+	}
+	return cause
+}
+
+// longestSelector leaves an event room for the fix.
+const longestSelector = 400
+
+// unserved returns the request that keeps the pod off a node, if DRA is why.
+func (e *examiner) unserved(node *ledger.Node) *dra.Source {
+	if grant := e.Grant(node); grant != nil && grant.Unserved != nil && (grant.Unserved.Claim != "" || node.Inventory.DRA && grant.Unserved.Class != "") {
+		return grant.Unserved
+	}
+	for _, amount := range e.Demand.GPUs {
+		if offer, _ := node.Inventory.Offer(amount.Resource); offer.DRA && (e.Claims == nil || e.Grant(node).Unserved != nil) {
+			return &dra.Source{Resource: amount.Resource}
+		}
+	}
+	return nil
+}
+
+// judgeUnserved is judgeUnoffered for a node that lacks what a claim or a class asks for.
+func (e *examiner) judgeUnserved(node *ledger.Node, source *dra.Source) (distance, gpu.Mismatch) {
+	inventory := &node.Inventory
+	wanted, _ := e.Ledger.Catalogue().VendorOf(e.resource())
+	mismatch := e.Needs.Check(inventory.Device) &^ (gpu.NotExclusive | gpu.AnyUnknown)
+	switch {
+	case !inventory.HasGPUs():
+		return noGPUs, 0
+	case inventory.Device.Vendor != wanted:
+		return otherVendor, 0
+	case source.Class != "" && len(inventory.Offers) > 0:
+		return otherKind, mismatch
+	}
+	return deviceDistance(mismatch), mismatch
+}
+
+func (e *examiner) unservedCause(r *route, source *dra.Source) Cause {
+	asker := "claim " + source.Claim
+	if source.Claim == "" {
+		asker = string(source.Resource)
+	}
+	switch published := slices.ContainsFunc(r.node.Inventory.Offers, func(o gpu.Offer) bool { return o.Layout != "" }); {
+	case source.Class == "":
+		return Cause{
+			Code:    DeviceClassMissing,
+			Facts:   fmt.Sprintf("%s offers its GPUs only through DRA, and no DeviceClass stands for %s", e.where(r), source.Resource),
+			Fix:     fmt.Sprintf("set extendedResourceName: %s on the driver's DeviceClass, or use a claim", source.Resource),
+			subject: string(source.Resource),
+		}
+	case published:
+		return Cause{
+			Code:    DeviceSelectorMismatch,
+			Facts:   fmt.Sprintf("%s publishes no device that %s would take, by DeviceClass %s and its selectors", e.where(r), asker, source.Class),
+			Fix:     "widen the selector, or add nodes with devices that match",
+			subject: source.Class,
+		}
+	}
+	return Cause{
+		Code:    DRADriverMissing,
+		Facts:   fmt.Sprintf("%s has GPUs but no DRA driver publishes them, so %s cannot have them", e.where(r), asker),
+		Fix:     fmt.Sprintf("run the driver of DeviceClass %s on %s", source.Class, e.name(r.node)),
+		subject: source.Class,
+	}
+}
+
+// allocatorCause tells of a refusal by the allocator, which gives no reason, on a
+// node where the ledger counts enough or leaves the counting to it.
+func (e *examiner) allocatorCause(r *route) Cause {
+	return Cause{
+		Code:    GPUsBusy,
+		Facts:   fmt.Sprintf("%s has no free devices that meet all the pod's claims together (%s: %s)", e.where(r), names.DynamicResources, cannotAllocate),
+		Fix:     "wait for pods there to finish, or relax the claims' selectors and constraints",
+		Passing: true,
+		subject: "claims",
+	}
+}
+
+const cannotAllocate = "cannot allocate all claims"
+
+// echoesLedger reports whether the allocator's refusal of a node would add nothing.
+func (e *examiner) echoesLedger(node *ledger.Node, known hindrance) bool {
+	return known.has(ledger.NotOffered) || e.Claims != nil && e.Grant(node).Allocates && known.has(ledger.GPUsTaken|ledger.TooLarge|ledger.Unhealthy)
+}
