@@ -138,6 +138,16 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              placement:
+                default: Pack
+                description: |-
+                  Pack puts each pod where it leaves the most GPUs usable. Spread puts it on
+                  the node with the fewest GPUs in use, so that one node's failure costs the
+                  lane little, but whole nodes are soon broken into. Defaults to Pack.
+                enum:
+                - Pack
+                - Spread
+                type: string
               rank:
                 default: 0
                 description: |-

@@ -33,6 +33,17 @@ const (
 	EvictionAllowed EvictionPolicy = "Allowed"
 )
 
+// Placement says which of the nodes that fit a lane's pods go to.
+//
+// +kubebuilder:validation:Enum=Pack;Spread
+type Placement string
+
+// The placements.
+const (
+	PlacementPack   Placement = "Pack"
+	PlacementSpread Placement = "Spread"
+)
+
 // LaneSpec is the definition of a lane.
 type LaneSpec struct {
 	// Waiting pods of a lane with a higher rank go first, whatever their
@@ -69,6 +80,13 @@ type LaneSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+)$')",message="must be a duration such as 30s, 10m or 1h30m"
 	// +optional
 	GatherTimeout *metav1.Duration `json:"gatherTimeout,omitempty"`
+
+	// Pack puts each pod where it leaves the most GPUs usable. Spread puts it on
+	// the node with the fewest GPUs in use, so that one node's failure costs the
+	// lane little, but whole nodes are soon broken into. Defaults to Pack.
+	// +kubebuilder:default=Pack
+	// +optional
+	Placement Placement `json:"placement,omitempty"`
 
 	// The namespaces whose pods may use this lane. Defaults to all.
 	// +optional

@@ -132,12 +132,14 @@ func TestRefusedFeatureGate(t *testing.T) {
 func TestSoftPreferencesOfAProfileBypassTheShortlist(t *testing.T) {
 	const inZone = `{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: `
 	for entry, want := range map[string]bool{
-		`{name: PodTopologySpread, args: {}}`:                                                    false,
-		`{name: PodTopologySpread, args: {defaultingType: System}}`:                              true,
-		`{name: PodTopologySpread, args: {defaultConstraints: [` + inZone + `DoNotSchedule}]}}`:  false,
-		`{name: PodTopologySpread, args: {defaultConstraints: [` + inZone + `ScheduleAnyway}]}}`: true,
+		`pluginConfig: [{name: PodTopologySpread, args: {}}]`:                                                    false,
+		`pluginConfig: [{name: PodTopologySpread, args: {defaultingType: System}}]`:                              true,
+		`pluginConfig: [{name: PodTopologySpread, args: {defaultConstraints: [` + inZone + `DoNotSchedule}]}}]`:  false,
+		`pluginConfig: [{name: PodTopologySpread, args: {defaultConstraints: [` + inZone + `ScheduleAnyway}]}}]`: true,
+		`plugins: {score: {enabled: [{name: ImageLocality, weight: 3}]}}`:                                        true,
+		`plugins: {score: {enabled: [{name: NodeResourcesFit}]}}`:                                                true,
 	} {
-		e, _, err := start(t, header+`profiles: [{pluginConfig: [`+entry+`]}]`)
+		e, _, err := start(t, header+`profiles: [{`+entry+`}]`)
 		if err != nil {
 			t.Fatalf("%s: %v", entry, err)
 		}

@@ -50,6 +50,8 @@ type Engine struct {
 	WriteStatus func(ctx context.Context, pod *v1.Pod, base, status *v1.PodStatus) error
 	// Diagnosed, if set, sees what each pod that failed is about to be told.
 	Diagnosed func(*diagnosis.Report)
+	// Paths counts the attempts that took each. It belongs to the scheduling goroutine.
+	Paths [paths]int64
 
 	clock   clock.PassiveClock
 	wording diagnosis.Options
@@ -117,6 +119,9 @@ func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, pods co
 		if err := checkPlugins(profile.ListPlugins()); err != nil {
 			return fmt.Errorf("profile %s: %w", name, err)
 		}
+		if scoresBeyondLedger(profile.ListPlugins()) {
+			e.opinionated.Insert(name)
+		}
 	}
 	first := sched.Profiles[sets.List(e.Schedulers)[0]]
 	e.Evictor.Call, e.Evictor.Recorder = eviction.ThroughAPI(first.ClientSet()), first.EventRecorder()
@@ -125,6 +130,7 @@ func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, pods co
 		return schedutil.PatchPodStatus(ctx, first.ClientSet(), pod.Name, pod.Namespace, base, status)
 	}
 	e.scheduler, e.pods, e.logger = sched, pods, klog.FromContext(ctx)
+	sched.Cache = e.Follow(sched.Cache)
 	e.scan, sched.SchedulePod = sched.SchedulePod, e.schedulePod
 	e.requeue, sched.FailureHandler = sched.FailureHandler, e.handleFailure
 	return nil

@@ -51,6 +51,17 @@ func (c *Catalogue) ParseRequirements(annotations map[string]string) (Requiremen
 	return r, invalid
 }
 
+// RequirementsKey is equal for pods whose annotations give the same requirements
+// in the same words. It parses nothing.
+func RequirementsKey(annotations map[string]string) string {
+	var key strings.Builder
+	for _, name := range requirementKeys {
+		key.WriteString(annotations[name])
+		key.WriteByte(0)
+	}
+	return key.String()
+}
+
 // parseAnnotation sets one requirement, or returns the rest of a sentence that
 // starts with the key.
 func (c *Catalogue) parseAnnotation(r *Requirements, key, value string) (problem, fix string) {

@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/policy"
 )
@@ -20,6 +22,9 @@ type Admission struct {
 	shunned map[*Node]bool
 	// nominated is the node where room is kept for the pod itself.
 	nominated *Node
+	// spreads is set if the pod's lane wants the emptiest node.
+	spreads   bool
+	apartFrom func(*v1.Pod) bool
 }
 
 // verdict is what holds for every node of a class.
@@ -39,8 +44,12 @@ type verdict struct {
 // Admit judges a pod.
 func (l *Ledger) Admit(request *Request) *Admission {
 	l.settle()
+	l.appraise()
 	a := &Admission{Request: request, Ledger: l, verdicts: make([]verdict, len(l.classes))}
 	a.nominated = l.nodes[request.Pod.Status.NominatedNodeName]
+	if lane := l.policy.Lane(request.Lane); lane != nil {
+		a.spreads = lane.Spreads
+	}
 	for i, c := range l.classes {
 		v := &a.verdicts[i]
 		v.obstacles, v.mismatch = request.Fit(c.offers)
@@ -175,6 +184,30 @@ func (a *Admission) MayHarmBuffers() bool {
 		}
 	}
 	return false
+}
+
+// Warm returns the nodes, of those that may suit the pod, where HarmedBuffer is not nil.
+func (a *Admission) Warm() map[*Node]bool {
+	nodes := map[*Node]bool{}
+	for i, c := range a.Ledger.classes {
+		if v := &a.verdicts[i]; v.guard == nil || v.entitled || v.obstacles.Has(Misfit|Excluded) || !a.mayAccept(c) {
+			continue
+		}
+		for _, shelf := range c.shelves {
+			if c.countedOf(&shelf.free) <= 0 {
+				continue
+			}
+			for _, s := range shelf.states {
+				if a.harmedBuffer(s) < 0 {
+					continue
+				}
+				for _, node := range s.nodes {
+					nodes[node] = node != a.nominated
+				}
+			}
+		}
+	}
+	return nodes
 }
 
 // Obstacles returns all that keeps the pod off a node, each judged on its own.

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -27,21 +28,35 @@ type class struct {
 	offers []gpu.Offer
 	// countedIndex is that of the pool's resource among the offers, or -1.
 	countedIndex int
-	appetites    []*appetite
-	members      int
+	// mixes and prices follow the order of the offers.
+	mixes   []*mix
+	prices  [maxOffers]int64
+	members int
 	// shelves are sorted, fewest free GPUs first.
 	shelves     []*shelf
 	stateByRoom map[Room]*state
-	// acceptedBy remembers, by placement key, whether any member is accepted.
-	acceptedBy map[string]bool
+	// welcomes remembers, by placement key, the best that any member is given.
+	welcomes map[string]welcome
 }
 
 // shelf is the states of a class that have the same free GPUs. GPUs decide most
 // of a placement's cost, so most shelves need never be opened.
 type shelf struct {
 	// free has only GPUs.
-	free   Room
+	free  Room
+	nodes int64
+	// states are in the order of compareOnShelf.
 	states []*state
+}
+
+func compareOnShelf(a, b *state) int {
+	switch {
+	case a.worth != b.worth:
+		return cmp.Compare(a.worth, b.worth)
+	case a.free.MilliCPU != b.free.MilliCPU:
+		return cmp.Compare(a.free.MilliCPU, b.free.MilliCPU)
+	}
+	return cmp.Compare(a.id, b.id)
 }
 
 func (c *class) shelfAt(free *Room) (at int, found bool) {
@@ -50,12 +65,13 @@ func (c *class) shelfAt(free *Room) (at int, found bool) {
 
 // state is the nodes of a class that have the same free room.
 type state struct {
+	// worth is that of the free GPUs to the cluster's mix of pods.
+	worth int64
 	free  Room
 	class *class
+	shelf *shelf
 	// nodes are sorted by name.
 	nodes []*Node
-	// index is the state's on its shelf.
-	index int
 	id    uint64
 }
 
@@ -72,16 +88,18 @@ func (l *Ledger) classify(node *Node) {
 	}
 	c := l.classByKey[key]
 	if c == nil {
-		c = &class{classKey: key, index: len(l.classes), stateByRoom: map[Room]*state{}, acceptedBy: map[string]bool{}}
+		c = &class{classKey: key, index: len(l.classes), stateByRoom: map[Room]*state{}, welcomes: map[string]welcome{}}
 		c.offers = c.offered[:len(node.Inventory.Offers)]
 		c.countedIndex = c.offerIndex(key.counted)
 		for _, offer := range c.offers {
-			c.appetites = append(c.appetites, l.appetiteFor(offer.Resource))
+			c.mixes = append(c.mixes, l.mixOf(offer.Resource))
 		}
 		l.classes, l.classByKey[key] = append(l.classes, c), c
+		l.appraised = false
 	}
 	c.members++
-	clear(c.acceptedBy)
+	l.drift++
+	clear(c.welcomes)
 	node.class = c
 }
 
@@ -91,10 +109,13 @@ func (l *Ledger) declassify(node *Node) {
 		return
 	}
 	node.class = nil
+	l.drift++
+	clear(c.welcomes)
 	if c.members--; c.members == 0 {
 		delete(l.classByKey, c.classKey)
-		l.classes[len(l.classes)-1].index = c.index
-		l.classes = swapOut(l.classes, c.index)
+		last := len(l.classes) - 1
+		l.classes[c.index], l.classes[last].index = l.classes[last], c.index
+		l.classes = slices.Delete(l.classes, last, last+1)
 	}
 }
 
@@ -154,16 +175,24 @@ func (c *class) eachNode(yield func(*Node) bool) bool {
 
 // mayAccept is false only if the pod's selector and tolerations accept no
 // member. A selector usually names a model, and so rules out whole classes.
-func (a *Admission) mayAccept(c *class) bool {
-	accepted, known := c.acceptedBy[a.Placement.Key()]
-	if !known {
-		accepted = !c.eachNode(func(node *Node) bool { return a.welcome(node).obstacles != 0 })
-		if len(c.acceptedBy) >= rememberedConstraints {
-			clear(c.acceptedBy)
-		}
-		c.acceptedBy[a.Placement.Key()] = accepted
+func (a *Admission) mayAccept(c *class) bool { return a.bestWelcome(c).obstacles == 0 }
+
+func (a *Admission) bestWelcome(c *class) welcome {
+	best, known := c.welcomes[a.Placement.Key()]
+	if known {
+		return best
 	}
-	return accepted
+	c.eachNode(func(node *Node) bool {
+		if w := a.welcome(node); !best.known || w.obstacles == 0 && (best.obstacles != 0 || w.dislike < best.dislike) {
+			best = w
+		}
+		return best.obstacles != 0 || best.dislike > 0
+	})
+	if len(c.welcomes) >= rememberedConstraints {
+		clear(c.welcomes)
+	}
+	c.welcomes[a.Placement.Key()] = best
+	return best
 }
 
 func (l *Ledger) stateOf(c *class, free Room) *state {
@@ -175,8 +204,9 @@ func (l *Ledger) stateOf(c *class, free Room) *state {
 			c.shelves = slices.Insert(c.shelves, at, &shelf{free: Room{gpus: free.gpus}})
 		}
 		shelf := c.shelves[at]
-		s = &state{free: free, class: c, index: len(shelf.states), id: l.statesMade}
-		shelf.states, c.stateByRoom[free] = append(shelf.states, s), s
+		s = &state{worth: c.worth(&free), free: free, class: c, shelf: shelf, id: l.statesMade}
+		at, _ = slices.BinarySearchFunc(shelf.states, s, compareOnShelf)
+		shelf.states, c.stateByRoom[free] = slices.Insert(shelf.states, at, s), s
 		if c.pool != nil {
 			c.pool.slots.index(s)
 		}
@@ -187,30 +217,23 @@ func (l *Ledger) stateOf(c *class, free Room) *state {
 func (s *state) add(node *Node) {
 	at, _ := slices.BinarySearchFunc(s.nodes, node, compareNames)
 	s.nodes = slices.Insert(s.nodes, at, node)
+	s.shelf.nodes++
 }
 
 func (s *state) remove(node *Node) {
 	at, _ := slices.BinarySearchFunc(s.nodes, node, compareNames)
+	s.shelf.nodes--
 	if s.nodes = slices.Delete(s.nodes, at, at+1); len(s.nodes) > 0 {
 		return
 	}
 	c := s.class
 	delete(c.stateByRoom, s.free)
-	at, _ = c.shelfAt(&s.free)
-	shelf := c.shelves[at]
-	shelf.states[len(shelf.states)-1].index = s.index
-	if shelf.states = swapOut(shelf.states, s.index); len(shelf.states) == 0 {
+	at, _ = slices.BinarySearchFunc(s.shelf.states, s, compareOnShelf)
+	if s.shelf.states = slices.Delete(s.shelf.states, at, at+1); len(s.shelf.states) == 0 {
+		at, _ = c.shelfAt(&s.free)
 		c.shelves = slices.Delete(c.shelves, at, at+1)
 	}
 	if c.pool != nil {
 		c.pool.slots.unindex(s)
 	}
-}
-
-// swapOut removes an element by moving the last into its place.
-func swapOut[T any](list []*T, i int) []*T {
-	last := len(list) - 1
-	list[i] = list[last]
-	list[last] = nil
-	return list[:last]
 }

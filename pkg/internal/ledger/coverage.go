@@ -38,8 +38,8 @@ func (p *Pool) Coverage() *Coverage {
 	for node := range p.EachNode {
 		for holder := range node.Holders {
 			if units := holder.Demand.Units(node.class.counted); units > 0 && !holder.IsNominee() {
-				p.eachGuarantee(holder.Pod.Namespace, p.ledger.LaneOf(holder), func(scope tenant, guaranteed int64) {
-					claimants[scope], room[scope] = append(claimants[scope], claimant{holder, holder.Pod.CreationTimestamp.UnixNano(), units}), guaranteed
+				p.eachGuarantee(holder.namespace, p.ledger.LaneOf(holder), func(scope tenant, guaranteed int64) {
+					claimants[scope], room[scope] = append(claimants[scope], claimant{holder, holder.created, units}), guaranteed
 				})
 			}
 		}

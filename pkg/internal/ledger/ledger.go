@@ -37,7 +37,10 @@ type Ledger struct {
 	pools      map[poolKey]*Pool
 	classes    []*class
 	classByKey map[classKey]*class
-	appetites  map[v1.ResourceName]*appetite
+	mixes      map[v1.ResourceName]*mix
+	// drift counts the changes since worths and prices were appraised.
+	drift     int
+	appraised bool
 	// draining are the GPU nodes with a terminating pod.
 	draining     map[*Node]bool
 	views        map[string]*View
@@ -54,6 +57,7 @@ func New(catalogue *gpu.Catalogue, schedulers sets.Set[string], rules *policy.Po
 		placed:     map[types.UID]*Holder{},
 		nominated:  map[types.UID]*Holder{},
 		views:      map[string]*View{},
+		mixes:      map[v1.ResourceName]*mix{},
 	}
 	l.SetPolicy(rules)
 	return l
@@ -73,7 +77,6 @@ func (l *Ledger) SetPolicy(rules *policy.Policy) {
 	l.policy = rules
 	l.classes, l.classByKey, l.changedPools = nil, map[classKey]*class{}, nil
 	l.draining = map[*Node]bool{}
-	l.appetites = map[v1.ResourceName]*appetite{}
 	l.pools = map[poolKey]*Pool{}
 	for _, pool := range rules.Pools() {
 		l.pools[poolKey{name: pool.Name}] = newPool(l, pool)
@@ -174,6 +177,8 @@ func (l *Ledger) Assume(pod *v1.Pod, lane string) {
 	holder := l.newHolder(pod, node)
 	holder.lane, holder.assumed = lane, true
 	l.placed[pod.UID] = holder
+	l.observe(holder, +1)
+	l.drift++
 	l.edit(node, func() { node.holders = append(node.holders, holder) })
 }
 
@@ -194,6 +199,7 @@ func (l *Ledger) SetNominations(pods []*v1.Pod) {
 			node := nominee.Node
 			l.edit(node, func() { node.nominees = slices.DeleteFunc(node.nominees, func(h *Holder) bool { return h == nominee }) })
 			delete(l.nominated, uid)
+			l.drift++
 		}
 	}
 	for _, pod := range pods {
@@ -202,6 +208,7 @@ func (l *Ledger) SetNominations(pods []*v1.Pod) {
 			nominee := l.newHolder(pod, node)
 			l.edit(node, func() { node.nominees = append(node.nominees, nominee) })
 			l.nominated[pod.UID] = nominee
+			l.drift++
 		}
 	}
 }
@@ -210,11 +217,20 @@ func (l *Ledger) SetNominations(pods []*v1.Pod) {
 func (l *Ledger) setHolders(node *Node, pods []*v1.Pod) {
 	holders := make([]*Holder, len(pods))
 	for i, pod := range pods {
-		if holders[i] = l.placed[pod.UID]; holders[i] == nil || holders[i].Pod != pod {
+		known := l.placed[pod.UID]
+		if holders[i] = known; known == nil || known.Pod != pod || known.Node != node {
 			holders[i] = l.newHolder(pod, node)
+			l.observe(holders[i], +1)
+			if known == nil || !sameDemand(&known.Demand, &holders[i].Demand) {
+				l.drift++
+			}
 		}
 	}
+	l.drift += max(0, len(node.holders)-len(holders))
 	for _, holder := range node.holders {
+		if !slices.Contains(holders, holder) {
+			l.observe(holder, -1)
+		}
 		// A pod assumed here may since have been recorded on another node.
 		if l.placed[holder.Pod.UID] == holder {
 			delete(l.placed, holder.Pod.UID)
@@ -237,6 +253,7 @@ func (l *Ledger) edit(node *Node, change func()) {
 func (l *Ledger) enter(node *Node) {
 	node.state = l.stateOf(node.class, node.freeRoom())
 	node.state.add(node)
+	node.floor = l.victimFloor(node)
 	l.count(node, +1)
 }
 
@@ -262,11 +279,10 @@ func (l *Ledger) count(node *Node, sign int64) {
 		}
 		if len(holder.Demand.GPUs) > 0 {
 			units := sign * holder.Demand.Units(node.class.counted)
-			pool.charge(holder.Pod.Namespace, l.LaneOf(holder), units)
+			pool.charge(holder.namespace, l.LaneOf(holder), units)
 			if l.Evictable(holder) {
 				pool.evictable += units
 			}
-			l.appetiteFor(holder.Demand.GPUs[0].Resource).observe(&holder.Demand, sign)
 		}
 	}
 	if !pool.changed {

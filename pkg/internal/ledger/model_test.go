@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"testing"
@@ -44,7 +43,7 @@ func checkHistory(t *rapid.T, world reference.World) {
 			for range 2 {
 				pod := world.Pod(t, "probe").Obj()
 				checkObstacles(t, book, model, pod)
-				checkShortlist(t, book.admit(pod))
+				checkShortlist(t, book.admit(pod), 2)
 				checkSameJudgement(t, book.admit(pod), rebuilt.admit(pod))
 			}
 		},
@@ -111,18 +110,6 @@ func checkObstacles(t *rapid.T, book *fed, model *reference.Model, pod *v1.Pod) 
 		if obstacles.Has(WarmBuffer) && !obstacles.Has(Misfit) && !admission.MayHarmBuffers() {
 			t.Fatalf("the pod harms a buffer on %s, but MayHarmBuffers is false", node.Name)
 		}
-	}
-}
-
-func checkShortlist(t *rapid.T, a *Admission) {
-	const size = 2
-	open := slices.DeleteFunc(a.Ledger.Nodes(), func(node *Node) bool { return a.Obstacles(node) != 0 })
-	avoided := map[bool]int{true: 1}
-	slices.SortStableFunc(open, func(x, y *Node) int {
-		return cmp.Or(avoided[a.Placement.Avoids(x.Object)]-avoided[a.Placement.Avoids(y.Object)], cmp.Compare(a.Cost(x), a.Cost(y)))
-	})
-	if got, want := names(a.Shortlist(size)), names(open[:min(size, len(open))]); !slices.Equal(got, want) {
-		t.Fatalf("the shortlist is %v, want %v", got, want)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unique"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -30,9 +31,11 @@ type Room struct {
 
 // Node is a node, and who holds its room.
 type Node struct {
-	// These come first, and so share a cache line, since a scan reads nothing else.
+	// These come first, and so lie together, since a scan reads nothing else.
 	class *class
 	state *state
+	floor VictimFloor
+	ready bool
 	// numbers are the node's in each view, or 0 if not worked out yet.
 	numbers [maxViews]int32
 
@@ -55,9 +58,13 @@ type Holder struct {
 	Ours   bool
 	System bool
 
-	// lane is empty if the pod counts in its namespace's default lane.
-	lane    string
-	started time.Time
+	// lane is empty if the pod counts in its namespace's default lane. It and the
+	// namespace are interned, so that a pass over all pods need not visit them.
+	lane, namespace string
+	created         int64
+	started         time.Time
+	chooser         *chooser
+	nominee         bool
 	// assumed is set until the binding has been seen.
 	assumed bool
 	// absent is set while the ledger supposes that the pod has gone.
@@ -65,7 +72,7 @@ type Holder struct {
 }
 
 // IsNominee reports whether the pod is not on the node yet, but has room kept there.
-func (h *Holder) IsNominee() bool { return h.Pod.Spec.NodeName == "" }
+func (h *Holder) IsNominee() bool { return h.nominee }
 
 // Started returns when the pod began to run; false if it is still being bound.
 func (h *Holder) Started() (time.Time, bool) {
@@ -89,13 +96,15 @@ func startOf(pod *v1.Pod) time.Time {
 
 func (l *Ledger) newHolder(pod *v1.Pod, node *Node) *Holder {
 	holder := &Holder{Pod: pod, Node: node, Demand: l.catalogue.ReadDemand(pod), Ours: l.schedulers.Has(pod.Spec.SchedulerName), System: policy.IsSystem(pod)}
-	holder.Priority, holder.started = corev1helpers.PodPriority(pod), startOf(pod)
+	holder.Priority, holder.started, holder.nominee = corev1helpers.PodPriority(pod), startOf(pod), pod.Spec.NodeName == ""
+	holder.namespace, holder.created = unique.Make(pod.Namespace).Value(), pod.CreationTimestamp.UnixNano()
 	if holder.Ours {
 		holder.lane = pod.Labels[v1alpha1.LabelLane]
 		// Until the pod is bound, anyone may have written the annotation.
 		if assigned := pod.Annotations[v1alpha1.AnnotationAssignedLane]; assigned != "" && pod.Spec.NodeName != "" {
 			holder.lane = assigned
 		}
+		holder.lane = unique.Make(holder.lane).Value()
 	}
 	return holder
 }
@@ -105,7 +114,7 @@ func (l *Ledger) LaneOf(holder *Holder) string {
 	if holder.lane != "" {
 		return holder.lane
 	}
-	return l.policy.DefaultLane(holder.Pod.Namespace)
+	return l.policy.DefaultLane(holder.namespace)
 }
 
 // Evictable reports whether a holder is of a kind that may be a victim.
@@ -127,6 +136,12 @@ func (n *Node) Holders(yield func(*Holder) bool) {
 		}
 	}
 }
+
+// IsHeld reports whether any pod holds room on the node.
+func (n *Node) IsHeld() bool { return n.state.free.Pods < n.Allocatable.Pods }
+
+// IsReady reports whether the node's Ready condition is true.
+func (n *Node) IsReady() bool { return n.ready }
 
 // Pool returns the node's pool, or nil if it has no GPUs.
 func (n *Node) Pool() *Pool { return n.class.pool }
@@ -165,7 +180,7 @@ func (n *Node) Balance(name v1.ResourceName) int64 {
 }
 
 func (n *Node) read(catalogue *gpu.Catalogue, object *v1.Node) {
-	n.Object, n.numbers = object, [maxViews]int32{}
+	n.Object, n.ready, n.numbers = object, placement.IsReady(object), [maxViews]int32{}
 	n.Inventory = catalogue.ReadNode(object)
 	n.Inventory.Offers = n.Inventory.Offers[:min(len(n.Inventory.Offers), maxOffers)]
 	allocatable := object.Status.Allocatable

@@ -6,8 +6,11 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 	"github.com/gpulane/gpulane/pkg/internal/fixture"
 )
+
+var spreading = fixture.Lane("spreading").Edit(func(spec *v1alpha1.LaneSpec) { spec.Placement = v1alpha1.PlacementSpread })
 
 func TestPacking(t *testing.T) {
 	a100 := func(name string) *fixture.NodeBuilder { return fixture.Node(name).GPUs("A100", 8) }
@@ -51,6 +54,26 @@ func TestPacking(t *testing.T) {
 		"a CPU-only pod prefers a GPU node whose GPUs are all held": {
 			fixture.NewCluster(a100("free").CPU("32"), a100("held"), running("held", 8, "32", "128Gi")),
 			fixture.Pod("p").CPU("16"), []string{"held", "free"},
+		},
+		"keeps room for the sizes that run elsewhere": {
+			fixture.NewCluster(a100("four-free"), running("four-free", 4, "16", "64Gi"), a100("six-free"), running("six-free", 2, "8", "32Gi")),
+			fixture.Pod("p").GPUs(1), []string{"six-free", "four-free"},
+		},
+		"leaves a model to the pods that need it": {
+			fixture.NewCluster(a100("needed"), running("needed", 1, "4", "16Gi").Models("A100"), fixture.Node("spare").GPUs("T4", 8)),
+			fixture.Pod("p").GPUs(1), []string{"spare", "needed"},
+		},
+		"leaves a model to the pods that select it": {
+			fixture.NewCluster(a100("needed"), running("needed", 1, "4", "16Gi").Select(fixture.ModelLabel, "A100"), fixture.Node("spare").GPUs("T4", 8)),
+			fixture.Pod("p").GPUs(1), []string{"spare", "needed"},
+		},
+		"a lane may spread": {
+			fixture.NewCluster(spreading, a100("busy"), running("busy", 6, "24", "96Gi"), a100("calm"), running("calm", 1, "4", "16Gi"), a100("empty")),
+			fixture.Pod("p").GPUs(1).Lane("spreading"), []string{"empty", "calm", "busy"},
+		},
+		"a preference outweighs packing": {
+			fixture.NewCluster(a100("packed"), running("packed", 7, "28", "112Gi"), a100("second").Label("rack", "2"), a100("top").Label("rack", "1")),
+			fixture.Pod("p").GPUs(1).Prefer(50, "rack", "1").Prefer(1, "rack", "2"), []string{"top", "second", "packed"},
 		},
 		"a PreferNoSchedule taint outweighs packing": {
 			fixture.NewCluster(a100("avoided").Taint("spot", v1.TaintEffectPreferNoSchedule), running("avoided", 7, "28", "112Gi"), a100("empty")),

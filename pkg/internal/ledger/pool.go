@@ -43,12 +43,15 @@ type Pool struct {
 	coverage *Coverage
 	byLane   map[string]int64
 	byTenant map[tenant]int64
+	debts    debts
 	slots    slotIndex
 	changed  bool
 }
 
 func newPool(l *Ledger, rules *policy.Pool) *Pool {
-	return &Pool{Pool: rules, ledger: l, byLane: map[string]int64{}, byTenant: map[tenant]int64{}, slots: newSlotIndex(rules.Buffers)}
+	p := &Pool{Pool: rules, ledger: l, byLane: map[string]int64{}, byTenant: map[tenant]int64{}, slots: newSlotIndex(rules.Buffers)}
+	p.openDebts()
+	return p
 }
 
 // UsedBy returns what a lane holds.
@@ -119,7 +122,7 @@ func (p *Pool) CouldAdmit(request *Request, units int64) bool {
 		}
 	}
 	if !p.ledger.canBeEvicted(request) {
-		owed = p.owedBeside(request, units, func(tenant) int64 { return 0 })
+		owed = p.owedBeside(request, units, p.closedDebts().whole, nothingUsed)
 	}
 	return units+max(warm, owed) <= p.Capacity
 }
@@ -135,6 +138,7 @@ func (p *Pool) charge(namespace, lane string, units int64) {
 	p.Used += units
 	add(p.byLane, lane, units)
 	if p.HasQuotas() {
+		p.reopenDebt(namespace)
 		add(p.byTenant, tenant{namespace, lane}, units)
 		add(p.byTenant, tenant{namespace: namespace}, units)
 	}

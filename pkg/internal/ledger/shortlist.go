@@ -2,32 +2,59 @@ package ledger
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"sort"
+
+	v1 "k8s.io/api/core/v1"
 )
 
-// lastResort puts a node with a PreferNoSchedule taint behind every other.
-const lastResort = 1 << 60
+// standing orders nodes by what the pod asked for, then by cost. Less is better.
+type standing struct {
+	// dislike is for the node's labels and taints, crowding for the pods on it.
+	dislike, crowding, cost int64
+}
+
+func (s standing) compare(other standing) int {
+	switch {
+	case s.dislike != other.dislike:
+		return cmp.Compare(s.dislike, other.dislike)
+	case s.crowding != other.crowding:
+		return cmp.Compare(s.crowding, other.crowding)
+	}
+	return cmp.Compare(s.cost, other.cost)
+}
 
 type candidate struct {
+	standing
 	node *Node
-	cost int64
 }
 
 func compareCandidates(a, b candidate) int {
-	if a.cost != b.cost {
-		return cmp.Compare(a.cost, b.cost)
+	if order := a.compare(b.standing); order != 0 {
+		return order
 	}
 	return compareNames(a.node, b.node)
+}
+
+func nodesOf(candidates []candidate) []*Node {
+	nodes := make([]*Node, len(candidates))
+	for i := range candidates {
+		nodes[i] = candidates[i].node
+	}
+	return nodes
 }
 
 // ranking is the best candidates so far, best first.
 type ranking struct {
 	best []candidate
 	size int
+	// dislike is the least in the class that is being ranked.
+	dislike int64
 }
 
 func (r *ranking) rulesOut(cost int64) bool {
-	return len(r.best) == r.size && cost > r.best[r.size-1].cost
+	return len(r.best) == r.size && r.best[r.size-1].compare(standing{dislike: r.dislike, cost: cost}) < 0
 }
 
 func (r *ranking) admits(c candidate) bool {
@@ -39,33 +66,53 @@ func (r *ranking) add(c candidate) {
 	r.best = slices.Insert(r.best, at, c)[:min(r.size, len(r.best)+1)]
 }
 
-// Shortlist returns the cheapest nodes in the whole cluster that have no
-// obstacle: at most size, best first. If it is empty, every node has an obstacle.
+// KeepApart has shortlists prefer the nodes that hold the fewest of some pods.
+func (a *Admission) KeepApart(from func(*v1.Pod) bool) { a.apartFrom = from }
+
+// Shortlist returns the best nodes in the whole cluster that have no obstacle:
+// at most size, best first. If it is empty, every node has an obstacle.
 func (a *Admission) Shortlist(size int) []*Node { return a.shortlist(size, false) }
 
 func (a *Admission) shortlist(size int, onlyEntitled bool) []*Node {
-	r := ranking{make([]candidate, 0, size+1), size}
+	r := ranking{best: make([]candidate, 0, size+1), size: size}
 	for i, c := range a.Ledger.classes {
 		v := &a.verdicts[i]
-		if v.obstacles != 0 || onlyEntitled && !v.entitled || !a.mayAccept(c) {
+		if v.obstacles != 0 || onlyEntitled && !v.entitled {
+			continue
+		}
+		best := a.bestWelcome(c)
+		if r.dislike = best.dislike; best.obstacles != 0 {
 			continue
 		}
 		for _, shelf := range c.shelves {
-			if !v.gpusFit(c, &shelf.free) || r.rulesOut(a.leastCost(c, shelf)) {
-				continue
-			}
-			for _, s := range shelf.states {
-				if a.hostFits(&s.free) {
-					a.rank(&r, s)
-				}
+			if v.gpusFit(c, &shelf.free) {
+				a.rankShelf(&r, c, shelf)
 			}
 		}
 	}
-	nodes := make([]*Node, len(r.best))
-	for i := range r.best {
-		nodes[i] = r.best[i].node
+	return nodesOf(r.best)
+}
+
+// rankShelf goes through runs of equal worth, and leaves each as soon as a bound
+// shows that the rest of it costs too much. So it reads few states, however many there are.
+func (a *Admission) rankShelf(r *ranking, c *class, shelf *shelf) {
+	for rest := shelf.states; len(rest) > 0; {
+		worth := rest[0].worth
+		if r.rulesOut(a.leastCost(c, shelf, a.leastLoss(c, shelf, worth, math.MaxInt64), 0)) {
+			return
+		}
+		run := rest[:sort.Search(len(rest), func(i int) bool { return rest[i].worth > worth })]
+		rest = rest[len(run):]
+		loss := a.leastLoss(c, shelf, worth, run[len(run)-1].free.MilliCPU)
+		for _, s := range run[sort.Search(len(run), func(i int) bool { return max(0, run[i].free.MilliCPU) >= a.Demand.MilliCPU }):] {
+			if r.rulesOut(a.leastCost(c, shelf, loss, s.free.MilliCPU)) {
+				break
+			}
+			if a.hostFits(&s.free) {
+				a.rank(r, s)
+			}
+		}
 	}
-	return nodes
 }
 
 // rank leaves the dearer checks until the state is known to be worth them.
@@ -79,19 +126,50 @@ func (a *Admission) rank(r *ranking, s *state) {
 		return
 	}
 	for _, node := range s.nodes {
-		entry := candidate{node, cost}
-		if !r.admits(entry) {
+		if !r.admits(candidate{standing{dislike: r.dislike, cost: cost}, node}) {
 			return
 		}
-		welcome := a.welcome(node)
-		if welcome.obstacles != 0 || harms && node != a.nominated || a.HoldOn(node) != nil {
+		if a.welcome(node).obstacles != 0 || harms && node != a.nominated || a.HoldOn(node) != nil {
 			continue
 		}
-		if entry.cost += a.surcharge(node); welcome.avoided {
-			entry.cost += lastResort
-		}
-		if r.admits(entry) {
+		if entry := a.candidate(node, cost); r.admits(entry) {
 			r.add(entry)
 		}
 	}
+}
+
+func (a *Admission) candidate(node *Node, cost int64) candidate {
+	entry := candidate{standing{dislike: a.welcome(node).dislike, cost: cost + a.surcharge(node)}, node}
+	if a.apartFrom != nil {
+		for _, holder := range node.holders {
+			if a.apartFrom(holder.Pod) {
+				entry.crowding++
+			}
+		}
+	}
+	return entry
+}
+
+// BestOfEachDomain is a shortlist of one for each value of some node labels, for
+// a pod to which it matters which domain it is in.
+func (a *Admission) BestOfEachDomain(keys []string) []*Node {
+	domains := a.Ledger.View(keys, false)
+	var best []candidate
+	at := map[int32]int{}
+	for node := range a.Ledger.EachNode {
+		if a.verdicts[node.class.index].obstacles != 0 || a.Obstacles(node) != 0 {
+			continue
+		}
+		entry, domain := candidate{standing{dislike: a.welcome(node).dislike, cost: a.cost(node.state)}, node}, domains.number(node)
+		i, known := at[domain]
+		switch {
+		case !known:
+			at[domain], best = len(best), append(best, a.candidate(node, entry.cost))
+		case compareCandidates(entry, best[i]) < 0:
+			if entry = a.candidate(node, entry.cost); compareCandidates(entry, best[i]) < 0 {
+				best[i] = entry
+			}
+		}
+	}
+	return nodesOf(best)
 }

@@ -96,8 +96,9 @@ func (v *View) read(node *v1.Node) int32 {
 
 // welcome is what a pod's selector and tolerations make of a node.
 type welcome struct {
-	known, avoided bool
-	obstacles      Obstacles
+	known     bool
+	obstacles Obstacles
+	dislike   int64
 }
 
 func (a *Admission) welcome(node *Node) welcome {
@@ -109,7 +110,7 @@ func (a *Admission) welcome(node *Node) welcome {
 		a.welcomes = append(a.welcomes, make([]welcome, len(a.view.numbers)+1-len(a.welcomes))...)
 	}
 	if !a.welcomes[number].known {
-		a.welcomes[number] = welcome{true, a.Placement.Avoids(node.Object), a.Placeable(node.Object)}
+		a.welcomes[number] = welcome{true, a.Placeable(node.Object), a.Placement.Dislike(node.Object)}
 	}
 	return a.welcomes[number]
 }

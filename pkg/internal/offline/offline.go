@@ -40,8 +40,9 @@ type Options struct {
 	Stock bool
 	// Pack, with Stock, scores by MostAllocated with these weights.
 	Pack []config.ResourceSpec
-	// Parallel filters nodes as a live scheduler does, so that ties fall at random.
-	Parallel bool
+	// Live gives up repeatable results to work as a live scheduler at its fastest
+	// does: it filters in parallel and, with Stock, batches like pods.
+	Live bool
 	// Wording is that of the reports.
 	Wording diagnosis.Options
 }
@@ -101,7 +102,7 @@ func (c *Cluster) start(ctx context.Context, objects *snapshot.Snapshot, options
 		return err
 	}
 	parallelism := cfg.Parallelism
-	if !options.Parallel {
+	if !options.Live {
 		parallelism = 1
 	}
 	settings := []scheduler.Option{
@@ -111,10 +112,13 @@ func (c *Cluster) start(ctx context.Context, objects *snapshot.Snapshot, options
 		scheduler.WithClock(c.Clock),
 		scheduler.WithNodeInfoSnapshot(c.view),
 	}
-	if options.Stock {
+	switch {
+	case options.Stock && options.Live:
+		enableBatching(&cfg.Profiles[0])
+	case options.Stock:
 		adaptStock(&cfg.Profiles[0], options.Pack)
 		settings = append(settings, scheduler.WithFrameworkOutOfTreeRegistry(frameworkruntime.Registry{repeatableName: c.newPreemption}))
-	} else {
+	default:
 		if c.engine, err = engine.New(cfg, c.Clock); err != nil {
 			return err
 		}

@@ -41,6 +41,15 @@ func adaptStock(profile *config.KubeSchedulerProfile, pack []config.ResourceSpec
 	}
 }
 
+// enableBatching drops the spreading that upstream gives every Deployment, which rules batching out.
+func enableBatching(profile *config.KubeSchedulerProfile) {
+	for _, plugin := range profile.PluginConfig {
+		if args, ok := plugin.Args.(*config.PodTopologySpreadArgs); ok {
+			args.DefaultingType = config.ListDefaulting
+		}
+	}
+}
+
 // repeatablePreemption is upstream's DefaultPreemption with no goroutine, no API
 // call and a seed.
 type repeatablePreemption struct {

@@ -15,23 +15,49 @@ import (
 	"k8s.io/kubernetes/pkg/features"
 )
 
-// Constraints are a pod's demands on a node's labels and taints.
+// avoidance outweighs every preference: each weighs at most 100.
+const avoidance = 1 << 32
+
+// Constraints are a pod's demands on a node's labels and taints, and its preferences.
 type Constraints struct {
 	affinity    nodeaffinity.RequiredNodeAffinity
 	tolerations []v1.Toleration
+	// preferred is nil if there is none. wholeWeight is that of a node that meets them all.
+	preferred   *nodeaffinity.PreferredSchedulingTerms
+	wholeWeight int64
 	key         string
-	selector    *v1.PodSpec
+	pod         *v1.Pod
 }
 
 // Of reads a pod's constraints.
 func Of(pod *v1.Pod) *Constraints {
+	c := &Constraints{affinity: nodeaffinity.GetRequiredNodeAffinity(pod), tolerations: pod.Spec.Tolerations, key: KeyOf(pod), pod: pod}
+	if terms := preferredTerms(&pod.Spec); len(terms) > 0 {
+		// A term that cannot be parsed is for upstream's plugin to report.
+		c.preferred, _ = nodeaffinity.NewPreferredSchedulingTerms(terms)
+		for _, term := range terms {
+			c.wholeWeight += int64(term.Weight)
+		}
+	}
+	return c
+}
+
+// KeyOf is equal for pods with the same constraints.
+func KeyOf(pod *v1.Pod) string {
 	relevant := v1.PodSpec{NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations}
-	if required := RequiredAffinity(pod); required != nil {
-		relevant.Affinity = &v1.Affinity{NodeAffinity: &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required}}
+	if affinity := pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
+		relevant.Affinity = &v1.Affinity{NodeAffinity: affinity.NodeAffinity}
 	}
 	// The generated marshaller sorts maps, and cannot fail on these fields.
 	key, _ := relevant.Marshal()
-	return &Constraints{affinity: nodeaffinity.GetRequiredNodeAffinity(pod), tolerations: pod.Spec.Tolerations, key: string(key), selector: &relevant}
+	return string(key)
+}
+
+func preferredTerms(spec *v1.PodSpec) []v1.PreferredSchedulingTerm {
+	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
+		return spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
+	}
+	return nil
 }
 
 // RequiredAffinity returns a pod's required node affinity, or nil.
@@ -42,20 +68,26 @@ func RequiredAffinity(pod *v1.Pod) *v1.NodeSelector {
 	return nil
 }
 
-// Key is equal for pods with the same constraints.
+// Key is KeyOf the pod.
 func (c *Constraints) Key() string { return c.key }
 
-// LabelKeys returns the keys of the labels that Selects reads, and whether it
-// reads the node's name.
+// LabelKeys returns the keys of the labels that Selects and Dislike read, and
+// whether they read the node's name.
 func (c *Constraints) LabelKeys() (keys []string, byName bool) {
-	keys = slices.Collect(maps.Keys(c.selector.NodeSelector))
-	if affinity := c.selector.Affinity; affinity != nil {
-		for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-			byName = byName || len(term.MatchFields) > 0
-			for _, expression := range term.MatchExpressions {
-				keys = append(keys, expression.Key)
-			}
+	keys = slices.Collect(maps.Keys(c.pod.Spec.NodeSelector))
+	read := func(term *v1.NodeSelectorTerm) {
+		byName = byName || len(term.MatchFields) > 0
+		for _, expression := range term.MatchExpressions {
+			keys = append(keys, expression.Key)
 		}
+	}
+	if required := RequiredAffinity(c.pod); required != nil {
+		for i := range required.NodeSelectorTerms {
+			read(&required.NodeSelectorTerms[i])
+		}
+	}
+	for _, term := range preferredTerms(&c.pod.Spec) {
+		read(&term.Preference)
 	}
 	return keys, byName
 }
@@ -75,6 +107,18 @@ func (c *Constraints) Cordoned(node *v1.Node) bool {
 
 // Untolerated returns the taints that keep the pod off the node.
 func (c *Constraints) Untolerated(node *v1.Node) []v1.Taint { return Untolerated(node, c.tolerations) }
+
+// Dislike is the weight of the pod's preferences that a node doesn't meet, and
+// more than all of them if the pod avoids the node.
+func (c *Constraints) Dislike(node *v1.Node) (dislike int64) {
+	if c.preferred != nil {
+		dislike = c.wholeWeight - c.preferred.Score(node)
+	}
+	if c.Avoids(node) {
+		dislike += avoidance
+	}
+	return dislike
+}
 
 // Avoids reports whether a PreferNoSchedule taint makes the node a last resort.
 func (c *Constraints) Avoids(node *v1.Node) bool {

@@ -25,6 +25,8 @@ type Lane struct {
 	// Evictable is whether its pods may be victims. It is false if the lane is invalid.
 	Evictable                              bool
 	MinRuntime, GatherAfter, GatherTimeout time.Duration
+	// Spreads is whether its pods go to the emptiest nodes instead of being packed.
+	Spreads bool
 	// Namespaces selects who may use the lane.
 	Namespaces labels.Selector
 	// Invalid, if set, is why the lane admits nobody.
@@ -57,6 +59,11 @@ func compileLane(name string, spec *v1alpha1.LaneSpec, unreadable error) *Lane {
 	if given := string(spec.EvictionPolicy); given != "" && !slices.Contains(policies, given) {
 		lane.Invalid = fmt.Errorf("spec.evictionPolicy: %q is not Never or Allowed%s", given, typo.Hint(given, policies))
 	}
+	placements := []string{string(v1alpha1.PlacementPack), string(v1alpha1.PlacementSpread)}
+	if given := string(spec.Placement); given != "" && !slices.Contains(placements, given) {
+		lane.Invalid = fmt.Errorf("spec.placement: %q is not Pack or Spread%s", given, typo.Hint(given, placements))
+	}
+	lane.Spreads = spec.Placement == v1alpha1.PlacementSpread
 	var err error
 	if lane.Namespaces, err = compileSelector(spec.NamespaceSelector); err != nil {
 		lane.Invalid = fmt.Errorf("spec.namespaceSelector: %w", err)

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"iter"
 	"math"
 	"slices"
 
@@ -102,22 +101,10 @@ func (p *Pool) HasGuarantees() bool {
 	return p.Invalid == nil && (len(p.guaranteed) > 0 || slices.ContainsFunc(p.Lanes, func(lane PoolLane) bool { return lane.Guaranteed > 0 }))
 }
 
-// GuaranteedNamespaces yields the namespaces that have a guarantee. One by "*"
-// holds only for those in use: it could not be kept for every namespace there is.
-func (p *Pool) GuaranteedNamespaces(inUse iter.Seq[string]) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for _, namespace := range p.guaranteed {
-			if namespace != everyNamespace {
-				if !yield(namespace) {
-					return
-				}
-				continue
-			}
-			for other := range inUse {
-				if _, listed := p.quotas[other]; !listed && !yield(other) {
-					return
-				}
-			}
-		}
-	}
+// GuaranteedByName returns the namespaces that have a guarantee of their own.
+func (p *Pool) GuaranteedByName() []string {
+	return slices.DeleteFunc(slices.Clone(p.guaranteed), func(namespace string) bool { return namespace == everyNamespace })
 }
+
+// ListsNamespace reports whether a namespace has quotas of its own, not those of "*".
+func (p *Pool) ListsNamespace(namespace string) bool { return len(p.quotas[namespace]) > 0 }

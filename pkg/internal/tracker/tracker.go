@@ -3,6 +3,7 @@
 package tracker
 
 import (
+	"slices"
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
@@ -27,10 +28,12 @@ type Tracker struct {
 	// Schedulers are the names of the profiles.
 	Schedulers sets.Set[string]
 
-	// ledger and seen belong to the scheduling goroutine.
-	ledger *ledger.Ledger
-	// seen follows the order of the snapshot's nodes.
-	seen []seenNode
+	// These belong to the scheduling goroutine.
+	ledger  *ledger.Ledger
+	journal *journal
+	// seen follows the order of the snapshot's nodes, and places is its index.
+	seen   []seenNode
+	places map[string]int
 
 	mu      sync.Mutex
 	backlog *backlog
@@ -50,6 +53,7 @@ func New(catalogue *gpu.Catalogue, store *policy.Store, waiting *waitlist.Waitli
 		Schedulers: schedulers,
 		ledger:     ledger.New(catalogue, schedulers, store.Policy()),
 		Evictor:    evictor,
+		places:     map[string]int{},
 		backlog:    newBacklog(catalogue),
 	}
 }
@@ -141,40 +145,39 @@ func (t *Tracker) Nominees() []*v1.Pod {
 	return t.backlog.nominees("")
 }
 
-// syncNodes relies on generations being unique across nodes: the snapshot has no
-// list of changes, and reuses its pointers.
+// syncNodes relies on generations being unique across nodes: the snapshot reuses its pointers.
 func (t *Tracker) syncNodes(logger klog.Logger, nodes []fwk.NodeInfo) {
-	displaced := sets.New[string]()
-	for len(t.seen) > len(nodes) {
-		displaced.Insert(t.seen[len(t.seen)-1].name)
-		t.seen = t.seen[:len(t.seen)-1]
+	if places, known := t.suspects(nodes); known {
+		for _, i := range places {
+			t.syncNode(logger, i, nodes[i])
+		}
+		return
 	}
-	t.seen = append(t.seen, make([]seenNode, len(nodes)-len(t.seen))...)
-
-	var pods []*v1.Pod
-	var arrived []string
+	before := slices.Clone(t.seen)
+	t.seen = append(t.seen, make([]seenNode, max(0, len(nodes)-len(t.seen)))...)[:len(nodes)]
 	for i, info := range nodes {
-		generation := info.GetGeneration()
-		if t.seen[i].generation == generation {
-			continue
-		}
-		node := info.Node()
-		if t.seen[i].name != node.Name {
-			displaced.Insert(t.seen[i].name)
-			arrived = append(arrived, node.Name)
-		}
-		t.seen[i] = seenNode{node.Name, generation}
-
-		pods = pods[:0]
-		for _, pod := range info.GetPods() {
-			pods = append(pods, pod.GetPod())
-		}
-		for _, problem := range t.ledger.SetNode(node, pods) {
-			logger.Info("Ignoring a malformed GPU label; the property is unknown",
-				"node", klog.KObj(node), "label", problem.Label, "value", problem.Value, "why", problem.Why)
+		t.syncNode(logger, i, info)
+	}
+	for i, node := range before {
+		if (i >= len(nodes) || t.seen[i].name != node.name) && t.places[node.name] == i {
+			delete(t.places, node.name)
+			t.ledger.RemoveNode(node.name)
 		}
 	}
-	for name := range displaced.Delete(arrived...) {
-		t.ledger.RemoveNode(name)
+}
+
+func (t *Tracker) syncNode(logger klog.Logger, place int, info fwk.NodeInfo) {
+	generation := info.GetGeneration()
+	if t.seen[place].generation == generation {
+		return
+	}
+	node, pods := info.Node(), make([]*v1.Pod, len(info.GetPods()))
+	t.seen[place], t.places[node.Name] = seenNode{node.Name, generation}, place
+	for i, pod := range info.GetPods() {
+		pods[i] = pod.GetPod()
+	}
+	for _, problem := range t.ledger.SetNode(node, pods) {
+		logger.Info("Ignoring a malformed GPU label; the property is unknown",
+			"node", klog.KObj(node), "label", problem.Label, "value", problem.Value, "why", problem.Why)
 	}
 }

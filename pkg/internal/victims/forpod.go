@@ -1,6 +1,7 @@
 package victims
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -13,11 +14,15 @@ import (
 // them fail, such as a buffer that lacks slots, holds for the whole pool.
 const triesPerPool = 32
 
+// firstPlans is how many are sought at first. One of them nearly always does, and
+// once there are so many, nodes that cannot better them are passed over.
+const firstPlans = 4
+
 // Search is the ways to make room for one pod.
 type Search struct {
-	judge *judge
-	admit func() *ledger.Admission
-	plans []Plan
+	judge   *judge
+	admit   func() *ledger.Admission
+	leaving []*ledger.Holder
 }
 
 // poolSearch is what is the same for every node of a pool.
@@ -32,9 +37,14 @@ type poolSearch struct {
 // ForPod plans for every node that suits a pod. The function admit judges the
 // pod against the ledger as it is when called. A plan needs no victims where
 // the leaving pods make room.
-func ForPod(admit func() *ledger.Admission, leaving []*ledger.Holder, conditions *Conditions) *Search {
-	a := admit()
-	s := &Search{judge: newJudge(a.Ledger, conditions), admit: admit}
+func ForPod(book *ledger.Ledger, admit func() *ledger.Admission, leaving []*ledger.Holder, conditions *Conditions) *Search {
+	return &Search{judge: newJudge(book, conditions), admit: admit, leaving: leaving}
+}
+
+// best returns the plans that lose the least, in order: those without victims,
+// and at most so many with. It reports whether there may be more.
+func (s *Search) best(most int) (plans []Plan, more bool) {
+	a, conditions := s.admit(), s.judge.conditions
 	pools := map[*ledger.Pool]*poolSearch{}
 	choice := chooser{book: a.Ledger}
 	var candidates []candidate
@@ -54,6 +64,9 @@ func ForPod(admit func() *ledger.Admission, leaving []*ledger.Holder, conditions
 			waits = append(waits, Plan{Node: node, loss: noLoss})
 			continue
 		}
+		if len(plans) == most && len(n.limits) == 0 && leastLoss(&n, conditions.Now).compare(plans[most-1].loss) > 0 {
+			continue
+		}
 		candidates = s.judge.candidatesOn(node, &pool.claim, candidates[:0])
 		for _, other := range pool.relief {
 			if other.Node != node {
@@ -64,7 +77,10 @@ func ForPod(admit func() *ledger.Admission, leaving []*ledger.Holder, conditions
 			continue
 		}
 		if plan, found := choice.choose(&n, candidates); found {
-			s.plans = append(s.plans, plan)
+			if plans = append(plans, plan); len(plans) >= most {
+				sortPlans(plans)
+				plans = plans[:most]
+			}
 		} else {
 			s.judge.spared.note(TooFew, time.Time{})
 		}
@@ -72,15 +88,42 @@ func ForPod(admit func() *ledger.Admission, leaving []*ledger.Holder, conditions
 	if choice.overBudget {
 		s.judge.spared.note(OverBudget, conditions.Now.Add(recheckAfter))
 	}
+	more = len(plans) == most
 	// Room on its way is kept only for a pod that could have taken room by force.
 	// Any other would be jumping the queue.
 	for _, plan := range waits {
-		if len(s.plans) > 0 || s.outranksAny(&pools[plan.Node.Pool()].claim, plan.Node, leaving) {
-			s.plans = append(s.plans, plan)
+		if len(plans) > 0 || s.outranksAny(&pools[plan.Node.Pool()].claim, plan.Node) {
+			plans = append(plans, plan)
 		}
 	}
-	sortPlans(s.plans)
-	return s
+	sortPlans(plans)
+	return plans, more
+}
+
+// leastLoss is what no plan for a node loses less than, if no limit is in the way.
+func leastLoss(n *need, now time.Time) loss {
+	floor := n.node.VictimFloor()
+	least := loss{rank: floor.Rank, priority: floor.Priority, seconds: int64(floor.RunningFor(now) / time.Second)}
+	for _, amount := range n.lack.GPUs {
+		least.gpus += amount.Units
+	}
+	return least
+}
+
+// all yields every plan in order, but searches in full only if the first are not enough.
+func (s *Search) all(yield func(Plan) bool) {
+	told := 0
+	for _, most := range []int{firstPlans, math.MaxInt} {
+		plans, more := s.best(most)
+		for ; told < len(plans); told++ {
+			if !yield(plans[told]) {
+				return
+			}
+		}
+		if !more {
+			return
+		}
+	}
 }
 
 func (s *Search) searchPool(a *ledger.Admission, node *ledger.Node, units int64) *poolSearch {
@@ -131,9 +174,9 @@ func (s *Search) relief(pool *ledger.Pool, search *poolSearch, short int64) []ca
 	})
 }
 
-func (s *Search) outranksAny(c *claim, node *ledger.Node, leaving []*ledger.Holder) bool {
+func (s *Search) outranksAny(c *claim, node *ledger.Node) bool {
 	book := s.judge.book
-	return slices.ContainsFunc(leaving, func(holder *ledger.Holder) bool {
+	return slices.ContainsFunc(s.leaving, func(holder *ledger.Holder) bool {
 		if holder.Node.Pool() != node.Pool() || !book.Evictable(holder) {
 			return false
 		}
@@ -145,7 +188,7 @@ func (s *Search) outranksAny(c *claim, node *ledger.Node, leaving []*ledger.Hold
 // Plans yields the plans after which the ledger would place the pod, least loss first.
 func (s *Search) Plans(yield func(Plan) bool) {
 	failures := map[*ledger.Pool]int{}
-	for _, plan := range s.plans {
+	for plan := range s.all {
 		if failures[plan.Node.Pool()] >= triesPerPool {
 			continue
 		}

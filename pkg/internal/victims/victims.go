@@ -15,7 +15,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
-	"github.com/gpulane/gpulane/pkg/internal/placement"
 	"github.com/gpulane/gpulane/pkg/internal/policy"
 )
 
@@ -113,6 +112,11 @@ func (c *claim) outranks(holder *ledger.Holder, lane *policy.Lane) (beats, beats
 	return beatsGuarantee || c.entitled || c.lane.Rank > lane.Rank, beatsGuarantee
 }
 
+// mayOutrank is false only if outranks is of every pod above a floor.
+func (c *claim) mayOutrank(floor ledger.VictimFloor) bool {
+	return c.entitled || c.lane.Rank > floor.Rank || c.pod != nil && c.lane.Rank == floor.Rank && c.priority > floor.Priority
+}
+
 // consider returns the holder as a candidate, if the claim may evict it now.
 func (j *judge) consider(c *claim, holder *ledger.Holder) (candidate, bool) {
 	if !j.book.Evictable(holder) {
@@ -162,13 +166,21 @@ func (j *judge) isCovered(holder *ledger.Holder) bool {
 
 // stopsPods is false of a node whose kubelet may never finish an eviction.
 func (j *judge) stopsPods(node *ledger.Node) bool {
-	return placement.IsReady(node.Object) && !j.book.HasStuckPod(node, &j.conditions.Outlook)
+	return node.IsReady() && !j.book.HasStuckPod(node, &j.conditions.Outlook)
 }
 
 // candidatesOn appends the pods on a node that the claim may evict.
 func (j *judge) candidatesOn(node *ledger.Node, c *claim, candidates []candidate) []candidate {
 	if !j.stopsPods(node) {
 		j.spared.note(Stuck, j.conditions.Now.Add(recheckAfter))
+		return candidates
+	}
+	switch floor := node.VictimFloor(); {
+	case !floor.Any && node.IsHeld():
+		j.spared.note(NotEvictable, time.Time{})
+		return candidates
+	case floor.Any && !c.mayOutrank(floor):
+		j.spared.note(NotOutranked, time.Time{})
 		return candidates
 	}
 	for holder := range node.Holders {

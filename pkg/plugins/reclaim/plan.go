@@ -29,14 +29,14 @@ func (pl *plugin) plan(ctx context.Context, state fwk.CycleState, cycle *tracker
 		return victims.Plan{}, false
 	}
 
-	search := victims.ForPod(func() *ledger.Admission { return cycle.Readmit("") }, leaving, conditions)
+	search := victims.ForPod(cycle.Ledger, func() *ledger.Admission { return cycle.Readmit("") }, leaving, conditions)
 	tried, placeComing := false, false
 	plan, found := fits(func(yield func(victims.Plan) bool) {
 		for plan := range search.Plans {
 			switch evicts := len(plan.Victims) > 0; {
 			case evicts && placeComing:
 				return
-			case premature[plan.Node]:
+			case premature(plan.Node):
 				placeComing = placeComing || !evicts
 			case !evicts && len(inTheWay(cycle, plan.Node, leaving)) == 0:
 				// Nobody to wait for: this is a node that upstream's filters have just refused.
@@ -60,19 +60,12 @@ func (pl *plugin) plan(ctx context.Context, state fwk.CycleState, cycle *tracker
 	return plan, found
 }
 
-// prematureNodes are those on which keeping room would break a promise now,
+// prematureNodes tells those on which keeping room would break a promise now,
 // even if it would not once pods have gone.
-func prematureNodes(cycle *tracker.Cycle) map[*ledger.Node]bool {
-	now, nodes := cycle.Readmit(""), map[*ledger.Node]bool{}
-	if !now.MayHarmBuffers() && !cycle.Ledger.Policy().HasGuarantees() {
-		return nodes
-	}
-	for node := range cycle.Ledger.EachNode {
-		if now.IsOwedToOthers(node) || now.HarmedBuffer(node) != nil {
-			nodes[node] = true
-		}
-	}
-	return nodes
+func prematureNodes(cycle *tracker.Cycle) func(*ledger.Node) bool {
+	now := cycle.Readmit("")
+	warm := now.Warm()
+	return func(node *ledger.Node) bool { return warm[node] || now.IsOwedToOthers(node) }
 }
 
 // inTheWay returns the leaving pods that the pod must wait for, to run on a node.

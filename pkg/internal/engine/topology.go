@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+)
+
+// topology is what a pod asks of where other pods and its volumes are. It only
+// steers the shortlist; upstream's plugins filter and score.
+type topology struct {
+	// apart match the pods that it would not share a node with.
+	apart []fwk.AffinityTerm
+	// keys are the node labels whose domains may differ for it.
+	keys []string
+	// prefersDomains is set if some domains score higher, not just if some are ruled out.
+	prefersDomains bool
+}
+
+func topologyOf(info fwk.PodInfo) *topology {
+	t, pod := &topology{}, info.GetPod()
+	for _, constraint := range pod.Spec.TopologySpreadConstraints {
+		soft := constraint.WhenUnsatisfiable == v1.ScheduleAnyway
+		// With a larger skew, a node that has such a pod may be as good as any.
+		if selector, err := metav1.LabelSelectorAsSelector(constraint.LabelSelector); err == nil && (soft || constraint.MaxSkew == 1) {
+			t.avoid(fwk.AffinityTerm{Namespaces: sets.New(pod.Namespace), Selector: selector, TopologyKey: constraint.TopologyKey}, soft)
+		} else {
+			t.mind(constraint.TopologyKey, soft)
+		}
+	}
+	for _, term := range info.GetRequiredAntiAffinityTerms() {
+		t.avoid(term, false)
+	}
+	for _, term := range info.GetPreferredAntiAffinityTerms() {
+		t.avoid(term.AffinityTerm, true)
+	}
+	for _, term := range info.GetRequiredAffinityTerms() {
+		t.mind(term.TopologyKey, false)
+	}
+	for _, term := range info.GetPreferredAffinityTerms() {
+		t.mind(term.TopologyKey, true)
+	}
+	if slices.ContainsFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }) {
+		t.mind(v1.LabelTopologyZone, false)
+	}
+	return t
+}
+
+func (t *topology) avoid(term fwk.AffinityTerm, soft bool) {
+	// Namespaces' labels are for upstream's plugin to read.
+	if term.TopologyKey == v1.LabelHostname && (term.NamespaceSelector == nil || !selectsAnything(term)) {
+		t.apart = append(t.apart, term)
+	} else {
+		t.mind(term.TopologyKey, soft)
+	}
+}
+
+func selectsAnything(term fwk.AffinityTerm) bool {
+	_, selectable := term.NamespaceSelector.Requirements()
+	return selectable
+}
+
+func (t *topology) mind(key string, soft bool) {
+	t.keys, t.prefersDomains = append(t.keys, key), t.prefersDomains || soft
+}
+
+func (t *topology) shuns(other *v1.Pod) bool {
+	return slices.ContainsFunc(t.apart, func(term fwk.AffinityTerm) bool {
+		return term.Namespaces.Has(other.Namespace) && term.Selector.Matches(labels.Set(other.Labels))
+	})
+}

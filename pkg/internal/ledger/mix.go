@@ -1,0 +1,144 @@
+package ledger
+
+import (
+	"cmp"
+	"maps"
+	"math/bits"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/gpulane/gpulane/pkg/internal/gpu"
+)
+
+const (
+	// wholeGPU is the worth of a free GPU that every pod of the mix could use.
+	wholeGPU = 1 << 12
+	// mixSize is about how many shapes stand for all pods.
+	mixSize = 16
+	// staleShare: the mix is worked out again once one in so many pods or nodes has changed.
+	staleShare = 64
+)
+
+// usualShape is in every mix, so that there is one before there are pods.
+var usualShape = shape{units: 1, milliCPU: 4000, memory: 16 << 30}
+
+type shape struct{ units, milliCPU, memory int64 }
+
+func compareShapes(a, b shape) int {
+	return cmp.Or(cmp.Compare(a.units, b.units), cmp.Compare(a.milliCPU, b.milliCPU), cmp.Compare(a.memory, b.memory))
+}
+
+type weightedShape struct {
+	shape
+	weight int64
+}
+
+// mix is the pods that hold one GPU resource, taken as a forecast of those to come.
+type mix struct {
+	// held is the units that pods of each shape hold, and total their sum.
+	held  map[shape]int64
+	total int64
+	// choosers are the same pods, by the nodes that they would accept.
+	choosers map[string]*chooser
+	// shapes summarise held as of the last appraisal, fewest units first. Their
+	// weights add up to about wholeGPU.
+	shapes []weightedShape
+}
+
+func (l *Ledger) mixOf(name v1.ResourceName) *mix {
+	if l.mixes[name] == nil {
+		l.mixes[name] = &mix{held: map[shape]int64{usualShape: 1}, total: 1, choosers: map[string]*chooser{}}
+	}
+	return l.mixes[name]
+}
+
+// observe adds a placed pod to the mix, or takes it out.
+func (l *Ledger) observe(holder *Holder, sign int64) {
+	if len(holder.Demand.GPUs) == 0 {
+		return
+	}
+	amount := holder.Demand.GPUs[0]
+	m, units := l.mixOf(amount.Resource), int64(clamp(amount.Units))
+	add(m.held, shape{units, roughly(holder.Demand.MilliCPU), roughly(holder.Demand.Memory)}, sign*units)
+	m.total += sign * units
+	l.observeChoice(m, holder, sign*units)
+}
+
+// roughly rounds down by less than a sixteenth, so that there are few shapes to sort.
+func roughly(amount int64) int64 {
+	dropped := max(0, bits.Len64(uint64(amount))-5)
+	return amount >> dropped << dropped
+}
+
+// summarise merges neighbouring shapes of one size into the commonest of them.
+// A size is never merged away, however rare: the large ones need the most care.
+func (m *mix) summarise() {
+	all := slices.SortedFunc(maps.Keys(m.held), compareShapes)
+	m.shapes = m.shapes[:0]
+	var commonest shape
+	var most, sum int64
+	for i, next := range all {
+		held := m.held[next]
+		if sum += held; held >= most {
+			commonest, most = next, held
+		}
+		if sum*mixSize >= m.total || i == len(all)-1 || all[i+1].units != next.units {
+			m.shapes = append(m.shapes, weightedShape{commonest, max(1, sum*wholeGPU/m.total)})
+			most, sum = 0, 0
+		}
+	}
+}
+
+// worth is free units, each weighted by the share of the mix that fits beside them.
+func (m *mix) worth(units, milliCPU, memory int64) (worth int64) {
+	for i := range m.shapes {
+		s := &m.shapes[i]
+		if s.units > units {
+			break
+		}
+		if s.milliCPU <= milliCPU && s.memory <= memory {
+			worth += s.weight
+		}
+	}
+	return worth * units
+}
+
+// worth is that of all the GPUs in a room.
+func (c *class) worth(room *Room) (worth int64) {
+	if room.Pods <= 0 {
+		return 0
+	}
+	for i, m := range c.mixes {
+		worth += m.worth(int64(room.gpus[i]), max(0, room.MilliCPU), max(0, room.Memory))
+	}
+	return worth
+}
+
+// appraise brings worths and prices up to date, if they are stale. Doing so for
+// every change would cost a pass over the cluster for every pod.
+func (l *Ledger) appraise() {
+	if l.appraised && l.drift*staleShare <= len(l.nodes)+len(l.placed) {
+		return
+	}
+	l.appraised, l.drift = true, 0
+	for name, m := range l.mixes {
+		m.summarise()
+		l.price(name, m)
+	}
+	for _, c := range l.classes {
+		if len(c.offers) == 0 {
+			continue
+		}
+		for _, shelf := range c.shelves {
+			for _, s := range shelf.states {
+				s.worth = c.worth(&s.free)
+			}
+			slices.SortFunc(shelf.states, compareOnShelf)
+		}
+	}
+}
+
+func sameDemand(a, b *gpu.Demand) bool {
+	return a.MilliCPU == b.MilliCPU && a.Memory == b.Memory && slices.Equal(a.GPUs, b.GPUs)
+}
