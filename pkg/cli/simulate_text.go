@@ -45,9 +45,10 @@ func (r *simulationReport) headline(result *simulation.Result) []span {
 		facts = append(facts, fmt.Sprintf("%s of %s pods started at once", percent(result.Lanes[i].AtOnce), result.Lanes[i].Name))
 	}
 	if result.GPUHours.Total > 0 {
-		facts = append(facts, percent(1-result.GPUHours.Unallocated())+" of GPU-hours were allocated")
+		facts = append(facts, percent(1-result.GPUHours.Unallocated())+" of GPU-hours were allocated", plural(result.Evictions, "eviction")+" in "+lapse(result.Seconds))
+	} else {
+		facts = append(facts, fmt.Sprintf("%.6g of %s were allocated", result.AllocatedAtEnd, plural(result.GPUs, "GPU")))
 	}
-	facts = append(facts, plural(result.Evictions, "eviction")+" in "+lapse(result.Seconds))
 	return []span{bold.of("%s:", result.Name), plain("%s.", strings.Join(facts, "; "))}
 }
 
@@ -82,6 +83,10 @@ func (r *simulationReport) renderWaits(s *screen) {
 }
 
 func (r *simulationReport) renderUse(s *screen) {
+	// Pods that all come at once and never end take no time to replay.
+	if !slices.ContainsFunc(r.Items, func(result *simulation.Result) bool { return result.GPUHours.Total > 0 }) {
+		return
+	}
 	var rows [][]span
 	for _, result := range r.Items {
 		var money, added, interrupted span

@@ -45,12 +45,13 @@ func (c *Cluster) breakTies() {
 	}
 }
 
-// enqueue adds a waiting pod. The stock scheduler orders pods by when they were
-// queued, so it takes each as of its creation, however late it is told.
-func (c *Cluster) enqueue(pod *v1.Pod) {
+// inOrderOfAge queues a pod. The stock scheduler orders pods by when they were
+// last queued, so it takes each as of its creation: its place then doesn't depend
+// on when the caller showed it.
+func (c *Cluster) inOrderOfAge(pod *v1.Pod, queue func()) {
 	if c.engine == nil && !pod.CreationTimestamp.IsZero() {
 		defer c.Clock.SetTime(c.Clock.Now())
 		c.Clock.SetTime(pod.CreationTimestamp.Time)
 	}
-	c.scheduler.SchedulingQueue.Add(c.ctx, pod)
+	queue()
 }

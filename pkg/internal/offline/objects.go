@@ -128,7 +128,7 @@ func (c *Cluster) SetPod(pod *v1.Pod) error {
 		c.announce(nil, pod, framework.EventAssignedPodAdd)
 	case !c.serves(pod):
 	case old == nil:
-		c.enqueue(pod)
+		c.inOrderOfAge(pod, func() { queue.Add(c.ctx, pod) })
 	default:
 		queue.Update(c.ctx, old, pod)
 	}

@@ -28,6 +28,7 @@ import (
 
 	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
 	"github.com/gpulane/gpulane/pkg/internal/engine"
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/snapshot"
 )
 
@@ -57,6 +58,9 @@ type Cluster struct {
 	// Refused, if set, sees each of Run's attempts that fails. Like Binding it
 	// may add waiting pods, which the same Run then tries.
 	Refused func(Refusal)
+	// Drained, if set, is called by Run whenever gpulane's queue is empty. It
+	// reports whether it has added waiting pods, which come before any refill.
+	Drained func(*ledger.Ledger) bool
 
 	scheduler *scheduler.Scheduler
 	// engine is nil for the stock scheduler.

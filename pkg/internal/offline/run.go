@@ -53,6 +53,9 @@ func (c *Cluster) Run(ctx context.Context) (next time.Time, err error) {
 		if err != nil {
 			return next, err
 		}
+		if c.Drained != nil && c.Drained(book) {
+			continue
+		}
 		refillAt := c.engine.Refiller.Step(ctx, book)
 		return victims.Earlier(refillAt, c.engine.Waitlist.WakeDue(c.Clock.Now())), nil
 	}
@@ -98,7 +101,9 @@ func (c *Cluster) schedule(ctx context.Context, queued *framework.QueuedPodInfo)
 	if remedy, _ := profile.RunPostFilterPlugins(ctx, state, pod, fitErr.Diagnosis.NodeToStatus); remedy != nil {
 		nomination = remedy.NominatingInfo
 	}
-	c.scheduler.FailureHandler(ctx, profile, queued, fwk.NewStatus(fwk.Unschedulable).WithError(err), nomination, c.Clock.Now())
+	c.inOrderOfAge(pod, func() {
+		c.scheduler.FailureHandler(ctx, profile, queued, fwk.NewStatus(fwk.Unschedulable).WithError(err), nomination, c.Clock.Now())
+	})
 	c.tellRefusal(pod)
 	return nil
 }

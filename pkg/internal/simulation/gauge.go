@@ -88,7 +88,7 @@ func (g *gauge) fleetSize() int64 {
 // finish fills in a result, and returns each lane's GPU-hours.
 func (g *gauge) finish(end time.Duration, result *Result) map[string]float64 {
 	g.series.extend(end, g.meter.Level())
-	result.Series = g.series.samples()
+	result.Series, result.AllocatedAtEnd = g.series.samples(), rounded(g.meter.Level().ByUse[cost.Allocated])
 	bill := g.meter.Bill(end)
 	for _, dimension := range g.by {
 		result.Cost = append(result.Cost, bill.By(dimension))

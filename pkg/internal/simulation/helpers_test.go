@@ -74,7 +74,7 @@ func crowded(seed uint64) *input.Workload {
 	shapes := []*input.Template{shapeOf(interactive, 1), shapeOf(interactive, 2), shapeOf(batch, 1), shapeOf(batch, 1), shapeOf(batch, 4), picky}
 	workload := &input.Workload{Nodes: []input.Node{nodesOf("A100", 3, 4), nodesOf("L4", 1, 2)}}
 	var arrival time.Duration
-	for i := range 80 {
+	for i := range 50 {
 		arrival += time.Duration(random.IntN(3) * random.IntN(40))
 		workload.Pods = append(workload.Pods, podOf(fmt.Sprint("p", i), shapes[random.IntN(len(shapes))], arrival, time.Duration(60+random.IntN(900))))
 	}

@@ -73,7 +73,7 @@ func (r *replay) resume(j *job, on *node) {
 		started = pod.Status.StartTime.Time
 	}
 	// Upstream's preemption chooses at random among pods that started together.
-	pod.Status.StartTime = &metav1.Time{Time: started.Add(-time.Duration(j.serial))}
+	pod.Status.StartTime = &metav1.Time{Time: started.Add(time.Duration(j.serial))}
 	r.adopt(pod, j.lane)
 	r.show(j, pod)
 	r.occupy(j, on)

@@ -47,9 +47,7 @@ type backlog struct {
 	drawn, waiting int
 }
 
-func (r *replay) newJob(pod *input.Pod) *job {
-	return &job{Pod: pod, lane: cmp.Or(pod.Lane, r.rules.DefaultLane(cmp.Or(pod.Namespace, metav1.NamespaceDefault)))}
-}
+func (r *replay) newJob(pod *input.Pod) *job { return &job{Pod: pod, lane: pod.LaneUnder(r.rules)} }
 
 func (r *replay) startBacklogs() {
 	for _, supply := range r.Workload.Backlogs {

@@ -35,6 +35,10 @@ type shape struct {
 	inherited *v1.Pod
 }
 
+func (j *job) shape() shape {
+	return shape{j.lane, j.Namespace, strings.Join(j.Models, "|"), j.MilliCPU, j.Memory, j.GPUs, j.inherited}
+}
+
 type line struct {
 	shape
 	// serial is that of the job that began the line.
@@ -106,7 +110,7 @@ func newLines(rules *policy.Policy, showAll bool) lines {
 }
 
 func (ls *lines) join(j *job, t *tally, now time.Duration) {
-	key := shape{j.lane, j.Namespace, strings.Join(j.Models, "|"), j.MilliCPU, j.Memory, j.GPUs, j.inherited}
+	key := j.shape()
 	l := ls.byShape[key]
 	if l == nil {
 		l = &line{shape: key, serial: j.serial, tally: t}
@@ -170,19 +174,25 @@ func (ls *lines) hidden() (jobs []*job) {
 	return jobs
 }
 
-// showWaiting fills the front of every line.
+// showWaiting fills the front of every line but the filler's.
 func (r *replay) showWaiting() {
 	for _, l := range r.lines.stirred {
-		for r.lines.hasMoreToShow(l) {
-			j := l.queue[0]
-			l.queue[0], l.queue = nil, l.queue[1:]
-			if j.place == hidden {
-				r.lines.move(j, front, r.now)
-				r.show(j, r.newObject(j))
-			}
+		if r.filler == nil || l.shape != r.filler.shape {
+			r.fillFront(l)
 		}
 	}
 	r.lines.stirred = r.lines.stirred[:0]
+}
+
+func (r *replay) fillFront(l *line) {
+	for r.lines.hasMoreToShow(l) {
+		j := l.queue[0]
+		l.queue[0], l.queue = nil, l.queue[1:]
+		if j.place == hidden {
+			r.lines.move(j, front, r.now)
+			r.show(j, r.newObject(j))
+		}
+	}
 }
 
 // refused is the scheduler's Refused hook.

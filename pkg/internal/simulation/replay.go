@@ -39,6 +39,8 @@ type replay struct {
 	jobs   map[types.UID]*job
 	serial int
 	lines  lines
+	// filler is nil unless the workload has one.
+	filler *filler
 	nodes  map[string]*node
 	groups []*group
 
@@ -76,6 +78,9 @@ func newReplay(ctx context.Context, setup *Setup) (*replay, error) {
 	r.cluster.Binding, r.cluster.Evicting, r.cluster.Refused = r.bound, r.evicted, r.refused
 	r.addNodes(start.Nodes)
 	r.inherit(start.Pods)
+	if r.filler = r.findFiller(); r.filler != nil {
+		r.cluster.Drained = r.showFiller
+	}
 	return r, nil
 }
 
@@ -114,10 +119,10 @@ func (r *replay) play(ctx context.Context) error {
 	}
 	r.now = cmp.Or(r.Workload.Horizon, r.lastChange)
 	r.closeJobs()
-	if r.Progress != nil {
+	if r.check(ctx.Err()); r.err == nil && r.Progress != nil {
 		r.Progress(1)
 	}
-	return cmp.Or(ctx.Err(), r.err)
+	return r.err
 }
 
 // moveTo lets time pass. The scheduler's clock runs nanoseconds ahead, to give

@@ -18,6 +18,8 @@ type Result struct {
 	// Nodes and GPUs are those at the start.
 	Nodes int   `json:"nodes"`
 	GPUs  int64 `json:"gpus"`
+	// AllocatedAtEnd is the number of GPUs that pods hold when the replay stops.
+	AllocatedAtEnd float64 `json:"allocatedAtEnd"`
 	// NodesAdded is how many scale-up brought.
 	NodesAdded int `json:"nodesAdded,omitempty"`
 	// Placements counts bindings: a pod that is evicted and starts again has two.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/policy"
 )
 
 // DefaultGrace is the grace period of a pod that states none.
@@ -54,6 +55,11 @@ type Template struct {
 	origin Position
 	// generated is set if its pods are drawn at random, not recorded.
 	generated bool
+}
+
+// LaneUnder returns the lane that such a pod is in, under a policy.
+func (t *Template) LaneUnder(rules *policy.Policy) string {
+	return cmp.Or(t.Lane, rules.DefaultLane(cmp.Or(t.Namespace, metav1.NamespaceDefault)))
 }
 
 // Object returns a new pending pod for the profile gpulane. The caller sets

@@ -78,7 +78,7 @@ func (s *space) demandByLane() map[string][]*input.Template {
 	demand := map[string][]*input.Template{}
 	for _, pod := range s.base.Workload.Pods {
 		if !pod.AlreadyRunning {
-			lane := cmp.Or(pod.Lane, s.rules.DefaultLane(cmp.Or(pod.Namespace, metav1.NamespaceDefault)))
+			lane := pod.LaneUnder(s.rules)
 			demand[lane] = append(demand[lane], pod.Template)
 		}
 	}
