@@ -80,7 +80,10 @@ scheduler is installed, and on a snapshot of one.`,
   gpulane explain -f deployment.yaml
 
   # What is wrong with this GPU cluster?
-  gpulane doctor`),
+  gpulane doctor
+
+  # How many GPUs are worth keeping warm? (on a built-in example)
+  gpulane plan`),
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: program},
 		SilenceErrors: true,
 		SilenceUsage:  true,

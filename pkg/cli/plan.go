@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -9,12 +10,13 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/gpulane/gpulane/pkg/internal/simulation/input"
 	"github.com/gpulane/gpulane/pkg/internal/simulation/plan"
 	"github.com/gpulane/gpulane/pkg/internal/simulation/report"
 )
 
-// exampleTargets are for a run with no input at all.
-var exampleTargets = []string{"interactive:99%<=5s", "batch:p95<=1h"}
+// exampleTarget is for a run with no input at all.
+const exampleTarget = "interactive:99%<=5s"
 
 type planReport struct {
 	metav1.TypeMeta
@@ -68,10 +70,11 @@ It exits with 0 if the targets can be met, and with 1 if not.`,
 
 func (o *planOptions) read(cmd *cobra.Command) (err error) {
 	if len(o.targets) == 0 && o.input.isEmpty() {
-		o.targets = exampleTargets
+		// The example's batch work is endless, so no number of nodes is enough for it.
+		o.targets, o.problem.KeepNodes = []string{exampleTarget}, true
 	}
 	if len(o.targets) == 0 {
-		return usageError(cmd, "give a target, such as --target '%s'", exampleTargets[0])
+		return usageError(cmd, "give a target, such as --target '%s'", exampleTarget)
 	}
 	for _, text := range o.targets {
 		target, err := plan.ParseTarget(text)
@@ -103,7 +106,9 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 			return report.Plan(page, result.Result)
 		})
 	})
-	if err != nil {
+	if errors.Is(err, input.ErrNoHoldout) {
+		return usageError(cmd, "%v; add --no-check to plan all the same", err)
+	} else if err != nil {
 		return err
 	}
 	if err := o.output.print(cmd.OutOrStdout(), result, result.render); err != nil {
@@ -127,11 +132,11 @@ func (r *planReport) render(s *screen) {
 		verdict = red
 	}
 	s.say(0, verdict.of("%s", r.Verdict))
-	for _, score := range r.Answer.Scores {
+	for _, score := range r.Scores {
 		s.say(2, plain("%s:", score.Target), scoreCell(score), plain("started in time."))
 	}
 	s.say(2, plain("%s of GPU-hours are unallocated, warm ones included; %s lose %.1f GPU-hours of work.",
-		unallocated(&r.Answer), plural(r.Answer.Evictions, "eviction"), r.Answer.LostGPUHours))
+		report.Unallocated(r.Answer.GPUHours), plural(r.Answer.Evictions, "eviction"), r.Answer.LostGPUHours))
 	s.gap()
 	r.renderCheck(s)
 	for _, advice := range r.Advice {
@@ -158,24 +163,19 @@ func (r *planReport) renderCheck(s *screen) {
 	if r.Check == nil {
 		return
 	}
-	shares := func(scores []plan.Score) string {
-		var words []string
-		for _, score := range scores {
-			words = append(words, score.Lane+" "+percent(score.Share))
-		}
-		return strings.Join(words, ", ")
+	var shares []string
+	for _, score := range r.Check.Scores {
+		shares = append(shares, score.Lane+" "+report.Percent(score.Share))
 	}
-	missed := r.Check.Missed
-	if missed == nil {
-		s.say(0, plain("It also holds on %s, which the search didn't see: %s.", r.Check.Demand, shares(r.Check.Scores)))
-		return
-	}
-	s.say(0, plain("The search first found %s and a buffer of %d, which fell short (%s) on %s. So the answer was sought on both demands, and the worse share is shown; no third demand has checked it.",
-		plural(missed.Nodes, "node"), missed.Buffer, shares(missed.Scores), r.Check.Demand))
+	s.say(0, plain("%s Started in time there: %s.", r.Check.Describe(), strings.Join(shares, ", ")))
 }
 
 func (r *planReport) renderCandidates(s *screen) {
-	headings := append(append([]string{"NODES", "BUFFER"}, r.Targets...), "UNALLOCATED", "EVICTIONS", "COST", "MEETS")
+	headings := []string{"NODES", "BUFFER"}
+	for _, score := range r.Scores {
+		headings = append(headings, score.Target)
+	}
+	headings = append(headings, "UNALLOCATED", "EVICTIONS", "COST", "MEETS")
 	var rows [][]span
 	for _, c := range r.Candidates {
 		row := []span{plain("%d", c.Nodes), plain("%d", c.Buffer)}
@@ -192,18 +192,17 @@ func (r *planReport) renderCandidates(s *screen) {
 				meets = green.of("yes: the answer")
 			}
 		}
-		rows = append(rows, append(row, span{text: unallocated(&c)}, plain("%d", c.Evictions), money, meets))
+		rows = append(rows, append(row, span{text: report.Unallocated(c.GPUHours)}, plain("%d", c.Evictions), money, meets))
 	}
 	s.table(headings, rows)
+	if r.Check != nil {
+		s.say(0, faint.of("Where a candidate was checked too, its worse share is shown."))
+	}
 }
 
 func scoreCell(score plan.Score) span {
 	if score.Met {
-		return span{text: percent(score.Share)}
+		return span{text: report.Percent(score.Share)}
 	}
-	return span{percent(score.Share), red}
-}
-
-func unallocated(c *plan.Candidate) string {
-	return fmt.Sprintf("%.2f%%", 100*c.GPUHours.Unallocated())
+	return span{report.Percent(score.Share), red}
 }

@@ -67,6 +67,9 @@ func (in *replayInput) read(cmd *cobra.Command) (setup simulation.Setup, err err
 	case in.until < 0 || in.until > input.MaxTime:
 		return setup, usageError(cmd, "--until is %v: give a time from 0 to ten years", in.until)
 	}
+	if err := checkOutputs(cmd); err != nil {
+		return setup, err
+	}
 	if setup.Workload, err = in.readWorkload(); err != nil {
 		return setup, err
 	}
@@ -82,6 +85,22 @@ func (in *replayInput) read(cmd *cobra.Command) (setup simulation.Setup, err err
 		return setup, usageError(cmd, "there is no demand: give --pods, or a scenario that has some")
 	}
 	return setup, nil
+}
+
+// checkOutputs keeps a slip from replacing a trace, or one output another. A
+// plan may be saved over the policy that it started from.
+func checkOutputs(cmd *cobra.Command) error {
+	named := map[string]string{}
+	for _, name := range []string{"nodes", "pods", "scenario", "placements", "report", "save"} {
+		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Value.String() != "" {
+			path := filepath.Clean(flag.Value.String())
+			if other, taken := named[path]; taken {
+				return usageError(cmd, "--%s and --%s name the same file", name, other)
+			}
+			named[path] = name
+		}
+	}
+	return nil
 }
 
 func (in *replayInput) readWorkload() (workload *input.Workload, err error) {

@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -20,7 +21,7 @@ import (
 
 var errInterrupted = errors.New("interrupted; no file was written")
 
-// progress keeps one line of a terminal up to date with the replays under way.
+// progress tells how far the replays under way have come.
 type progress struct {
 	mu    sync.Mutex
 	tasks []*task
@@ -56,35 +57,45 @@ func (p *progress) line() string {
 	return strings.Join(append([]string{fmt.Sprintf("Replaying: %d of %d done", finished, len(p.tasks))}, running...), "; ")
 }
 
-// draw shows the line until the context ends, and then wipes it.
-func (p *progress) draw(ctx context.Context, out io.Writer, width int) {
-	const wipe = "\r\x1b[K"
-	ticker := time.NewTicker(time.Second / 2)
+// show writes the line at every tick until the context ends. A failure to write
+// is no reason to stop the work.
+func (p *progress) show(ctx context.Context, out io.Writer, every time.Duration, frame func(line string) string) {
+	ticker := time.NewTicker(every)
 	defer ticker.Stop()
-	// A failure to draw is no reason to stop the work.
 	for {
 		select {
 		case <-ticker.C:
-			line := []rune(p.line())
-			_, _ = io.WriteString(out, wipe+string(line[:min(len(line), width-1)]))
+			_, _ = io.WriteString(out, frame(p.line()))
 		case <-ctx.Done():
-			_, _ = io.WriteString(out, wipe)
 			return
 		}
 	}
 }
 
-// watch does long work, which Ctrl-C ends in good order, and shows its progress on a terminal.
-func (p *progress) watch(cmd *cobra.Command, work func(context.Context) error) error {
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-	var drawing sync.WaitGroup
-	defer drawing.Wait()
-	defer stop()
-	if file, ok := cmd.ErrOrStderr().(*os.File); ok && os.Getenv("TERM") != "dumb" {
+// follow redraws one line of a terminal, and now and then adds one to a log.
+func (p *progress) follow(ctx context.Context, out io.Writer) {
+	const wipe = "\r\x1b[K"
+	if file, ok := out.(*os.File); ok && os.Getenv("TERM") != "dumb" {
 		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
-			drawing.Go(func() { p.draw(ctx, file, width) })
+			p.show(ctx, out, time.Second/2, func(line string) string { return fmt.Sprintf("%s%.*s", wipe, width-1, line) })
+			_, _ = io.WriteString(out, wipe)
+			return
 		}
 	}
+	p.show(ctx, out, 20*time.Second, func(line string) string { return line + "\n" })
+}
+
+// watch does long work, which Ctrl-C ends in good order, and shows its progress.
+func (p *progress) watch(cmd *cobra.Command, work func(context.Context) error) error {
+	// Replays make much garbage and keep little, so a fifth of their time would go
+	// to collecting it. These pages, which are never touched, make collections rare.
+	defer runtime.KeepAlive(make([]byte, 256<<20))
+
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	var following sync.WaitGroup
+	defer following.Wait()
+	defer stop()
+	following.Go(func() { p.follow(ctx, cmd.ErrOrStderr()) })
 	err := work(ctx)
 	if err != nil && ctx.Err() != nil {
 		return errInterrupted

@@ -2,11 +2,11 @@ package cli
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/gpulane/gpulane/pkg/internal/simulation"
+	"github.com/gpulane/gpulane/pkg/internal/simulation/report"
 )
 
 func (r *simulationReport) render(s *screen) {
@@ -33,7 +33,7 @@ func (r *simulationReport) render(s *screen) {
 	s.gap()
 	first := r.Items[0]
 	s.say(0, faint.of("Started with %s and %s. A wait runs from arrival to binding.", plural(first.Nodes, "node"), plural(first.GPUs, "GPU")))
-	for _, note := range r.Notes {
+	for _, note := range slices.Concat(report.Caveats(r.Items), r.Notes) {
 		s.say(0, faint.of("%s", note))
 	}
 }
@@ -42,10 +42,10 @@ func (r *simulationReport) render(s *screen) {
 func (r *simulationReport) headline(result *simulation.Result) []span {
 	var facts []string
 	if i := slices.IndexFunc(result.Lanes, func(lane simulation.Lane) bool { return lane.Pods > 0 }); i >= 0 {
-		facts = append(facts, fmt.Sprintf("%s of %s pods started at once", percent(result.Lanes[i].AtOnce), result.Lanes[i].Name))
+		facts = append(facts, fmt.Sprintf("%s of %s pods started at once", report.Percent(result.Lanes[i].AtOnce), result.Lanes[i].Name))
 	}
 	if result.GPUHours.Total > 0 {
-		facts = append(facts, percent(1-result.GPUHours.Unallocated())+" of GPU-hours were allocated", plural(result.Evictions, "eviction")+" in "+lapse(result.Seconds))
+		facts = append(facts, report.Unallocated(result.GPUHours)+" of GPU-hours were unallocated", plural(result.Evictions, "eviction")+" in "+report.Duration(result.Seconds))
 	} else {
 		facts = append(facts, fmt.Sprintf("%.6g of %s were allocated", result.AllocatedAtEnd, plural(result.GPUs, "GPU")))
 	}
@@ -72,7 +72,7 @@ func (r *simulationReport) renderWaits(s *screen) {
 				loaded = waitCell(lane.Loaded.P95)
 			}
 			rows = append(rows, []span{
-				{text: lane.Name}, r.nameOf(result), plain("%d", lane.Pods), {text: percent(lane.AtOnce)},
+				{text: lane.Name}, r.nameOf(result), plain("%d", lane.Pods), {text: report.Percent(lane.AtOnce)},
 				waitCell(lane.Wait.P50), waitCell(lane.Wait.P95), waitCell(lane.Wait.P99), loaded, plain("%d", lane.Unplaced),
 			})
 		}
@@ -118,10 +118,10 @@ func (r *simulationReport) renderReasons(s *screen) {
 			}
 			var causes []string
 			for _, reason := range lane.Reasons {
-				causes = append(causes, fmt.Sprintf("%s %s", reason.Code, percent(reason.PodSeconds/total)))
+				causes = append(causes, fmt.Sprintf("%s %s", reason.Code, report.Percent(reason.PodSeconds/total)))
 			}
 			if total > 0 {
-				rows = append(rows, []span{{text: lane.Name}, r.nameOf(result), {text: lapse(total)}, {text: strings.Join(causes, ", ")}})
+				rows = append(rows, []span{{text: lane.Name}, r.nameOf(result), {text: report.Duration(total)}, {text: strings.Join(causes, ", ")}})
 			}
 		}
 	}
@@ -146,27 +146,7 @@ func waitCell(seconds *float64) span {
 	if seconds == nil {
 		return red.of("never")
 	}
-	return span{text: lapse(*seconds)}
+	return span{text: report.Duration(*seconds)}
 }
 
 func hoursCell(hours float64) span { return plain("%.1f", hours) }
-
-// percent rounds down, so that a share that misses a target never reads as meeting it.
-func percent(share float64) string {
-	const roundingError = 1e-9
-	return strings.TrimSuffix(fmt.Sprintf("%.1f", math.Floor(1000*share+roundingError)/10), ".0") + "%"
-}
-
-// lapse writes seconds in the unit that suits them.
-func lapse(seconds float64) string {
-	amount, unit := seconds, "s"
-	switch {
-	case seconds >= 3*24*3600:
-		amount, unit = seconds/(24*3600), "d"
-	case seconds >= 2*3600:
-		amount, unit = seconds/3600, "h"
-	case seconds >= 2*60:
-		amount, unit = seconds/60, "m"
-	}
-	return strings.TrimSuffix(fmt.Sprintf("%.1f", amount), ".0") + unit
-}

@@ -125,7 +125,7 @@ func (r *replay) giveUp(j *job) {
 
 func (r *replay) noteUnplaced(j *job) {
 	if j.awaited {
-		r.tally(j.lane).neverStarted()
+		r.tally(j.lane).neverStarted(j)
 	}
 	if j.backlog == nil {
 		r.record(j, Unplaced)
@@ -140,7 +140,7 @@ func (r *replay) bound(pod *v1.Pod, nodeName string) {
 	r.totals.Placements++
 	if j.awaited {
 		j.awaited = false
-		r.tally(j.lane).started(r.now-j.Arrival, j.LoadTime)
+		r.tally(j.lane).started(j, r.now)
 	}
 	running := *j.object
 	running.Spec.NodeName = nodeName

@@ -168,12 +168,12 @@ func TestSparingAFillerChangesNothing(t *testing.T) {
 func TestExamplesTellTheirStories(t *testing.T) {
 	startsMore := func(lane string, within time.Duration) func(ours, stock *Result) bool {
 		return func(ours, stock *Result) bool {
-			return ours.Lane(lane).StartedWithin(within) > stock.Lane(lane).StartedWithin(within)
+			return ours.Lane(lane).Waits(0, never).ShareWithin(within) > stock.Lane(lane).Waits(0, never).ShareWithin(within)
 		}
 	}
 	stories := map[string]func(ours, stock *Result) bool{
 		"chat-and-training": startsMore(interactive, 0),
-		"big-jobs":          startsMore("training", time.Hour),
+		"big-jobs":          startsMore("large", time.Hour),
 		"mixed-fleet":       startsMore(interactive, 0),
 		"launch-day":        func(ours, _ *Result) bool { return ours.NodesAdded > 0 && ours.Interruptions > 0 },
 	}

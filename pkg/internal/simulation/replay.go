@@ -200,7 +200,7 @@ func (r *replay) reportProgress() {
 func (r *replay) result() *Result {
 	result := r.totals
 	result.Name, result.Profile, result.Policy = cmp.Or(r.Name, string(r.Profile)), r.Profile, r.Policy.Name
-	result.Seconds = seconds(r.now)
+	result.Demand, result.Seconds = r.Workload.Name, seconds(r.now)
 	laneHours := r.gauge.finish(r.now, &result)
 	for _, name := range byRank(r.rules) {
 		if r.tallies[name] != nil {

@@ -12,6 +12,8 @@ type Result struct {
 	// Name tells the replays of one run apart.
 	Name    string  `json:"name"`
 	Profile Profile `json:"profile"`
+	// Demand names the scenario or the pod file.
+	Demand string `json:"demand"`
 	// Policy is empty if there was none.
 	Policy  string  `json:"policy,omitempty"`
 	Seconds float64 `json:"seconds"`
@@ -65,8 +67,7 @@ type Lane struct {
 	// they were told, longest first.
 	Reasons []Reason `json:"reasons,omitempty"`
 
-	// waits are sorted, and infinite for the unplaced.
-	waits []float64
+	arrivals []arrival
 }
 
 // Wait is the time from a pod's arrival to its first binding.

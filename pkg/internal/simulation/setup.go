@@ -84,11 +84,6 @@ func Run(ctx context.Context, setup Setup) (*Result, error) {
 
 // RunAll replays setups side by side, one on each processor.
 func RunAll(ctx context.Context, setups []Setup) ([]*Result, error) {
-	// A replay makes much garbage and keeps little, so a fifth of its time would go
-	// to collecting. These pages, which are never touched, make collections rare.
-	ballast := make([]byte, 256<<20)
-	defer runtime.KeepAlive(ballast)
-
 	results := make([]*Result, len(setups))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))

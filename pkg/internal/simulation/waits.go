@@ -18,13 +18,20 @@ var bucketBounds = []struct {
 	{"≤ 10m", 10 * time.Minute}, {"≤ 1h", time.Hour}, {"≤ 6h", 6 * time.Hour},
 }
 
+// arrival is when a pod came, and how many seconds it waited: infinitely many if it never started.
+type arrival struct {
+	at     time.Duration
+	waited float64
+}
+
 // tally collects what befalls one lane's pods.
 type tally struct {
-	// waits and loaded are in seconds, and infinite for pods that never started.
-	waits, loaded []float64
-	hasLoadTime   bool
-	evictions     int
-	lostGPUHours  float64
+	arrivals []arrival
+	// loaded are the waits with load time added.
+	loaded       []float64
+	hasLoadTime  bool
+	evictions    int
+	lostGPUHours float64
 	// reasons are in pod-seconds.
 	reasons map[diagnosis.Code]float64
 }
@@ -36,27 +43,28 @@ func (r *replay) tally(lane string) *tally {
 	return r.tallies[lane]
 }
 
-func (t *tally) started(waited, loadTime time.Duration) {
-	t.waits, t.loaded = append(t.waits, seconds(waited)), append(t.loaded, seconds(waited+loadTime))
-	t.hasLoadTime = t.hasLoadTime || loadTime > 0
+func (t *tally) started(j *job, now time.Duration) {
+	waited := now - j.Arrival
+	t.arrivals, t.loaded = append(t.arrivals, arrival{j.Arrival, seconds(waited)}), append(t.loaded, seconds(waited+j.LoadTime))
+	t.hasLoadTime = t.hasLoadTime || j.LoadTime > 0
 }
 
-func (t *tally) neverStarted() {
-	t.waits, t.loaded = append(t.waits, math.Inf(1)), append(t.loaded, math.Inf(1))
+func (t *tally) neverStarted(j *job) {
+	t.arrivals, t.loaded = append(t.arrivals, arrival{j.Arrival, math.Inf(1)}), append(t.loaded, math.Inf(1))
 }
 
 func (t *tally) lane(name string) Lane {
-	slices.Sort(t.waits)
-	lane := Lane{Name: name, Pods: len(t.waits), Wait: percentiles(t.waits), Evictions: t.evictions, LostGPUHours: rounded(t.lostGPUHours), waits: t.waits}
-	started := countUpTo(t.waits, math.MaxFloat64)
-	lane.Unplaced, lane.AtOnce = lane.Pods-started, rounded(lane.StartedWithin(0))
+	lane := Lane{Name: name, Pods: len(t.arrivals), Evictions: t.evictions, LostGPUHours: rounded(t.lostGPUHours), arrivals: t.arrivals}
+	waits := lane.Waits(0, never)
+	started := waits.countUpTo(math.MaxFloat64)
+	lane.Wait, lane.Unplaced, lane.AtOnce = waits.Percentiles(), lane.Pods-started, rounded(waits.ShareWithin(0))
 	if t.hasLoadTime {
 		slices.Sort(t.loaded)
-		lane.Loaded = new(percentiles(t.loaded))
+		lane.Loaded = new(Waits(t.loaded).Percentiles())
 	}
 	var counted int
 	for _, bound := range bucketBounds {
-		upTo := countUpTo(t.waits, bound.upTo.Seconds())
+		upTo := waits.countUpTo(bound.upTo.Seconds())
 		lane.Histogram, counted = append(lane.Histogram, Bucket{bound.label, new(bound.upTo.Seconds()), upTo - counted}), upTo
 	}
 	lane.Histogram = append(lane.Histogram, Bucket{Label: "longer", Pods: started - counted})
@@ -69,11 +77,6 @@ func (t *tally) lane(name string) Lane {
 	return lane
 }
 
-// StartedWithin returns the share of the lane's pods that waited at most so long, or 0 if it has none.
-func (l *Lane) StartedWithin(limit time.Duration) float64 {
-	return float64(countUpTo(l.waits, limit.Seconds())) / float64(max(1, len(l.waits)))
-}
-
 // Lane returns how a lane fared. One that had no pods is empty.
 func (r *Result) Lane(name string) *Lane {
 	if i := slices.IndexFunc(r.Lanes, func(lane Lane) bool { return lane.Name == name }); i >= 0 {
@@ -82,18 +85,37 @@ func (r *Result) Lane(name string) *Lane {
 	return &Lane{Name: name}
 }
 
-func countUpTo(sorted []float64, limit float64) int {
-	return sort.Search(len(sorted), func(i int) bool { return sorted[i] > limit })
+// Waits are in seconds, shortest first, and infinite for pods that never started.
+type Waits []float64
+
+// Waits returns those of the pods that arrived from one time until just before another.
+func (l *Lane) Waits(from, until time.Duration) (waits Waits) {
+	for _, pod := range l.arrivals {
+		if from <= pod.at && pod.at < until {
+			waits = append(waits, pod.waited)
+		}
+	}
+	slices.Sort(waits)
+	return waits
 }
 
-// percentiles are by nearest rank, so each is a wait that some pod had.
-func percentiles(sorted []float64) Wait {
+// ShareWithin returns the share that is at most so long, or 0 if there are none.
+func (w Waits) ShareWithin(limit time.Duration) float64 {
+	return float64(w.countUpTo(limit.Seconds())) / float64(max(1, len(w)))
+}
+
+func (w Waits) countUpTo(limit float64) int {
+	return sort.Search(len(w), func(i int) bool { return w[i] > limit })
+}
+
+// Percentiles are by nearest rank, so each is a wait that some pod had.
+func (w Waits) Percentiles() Wait {
 	at := func(percent int) *float64 {
-		rank := (len(sorted)*percent + 99) / 100
-		if rank == 0 || math.IsInf(sorted[rank-1], 1) {
+		rank := (len(w)*percent + 99) / 100
+		if rank == 0 || math.IsInf(w[rank-1], 1) {
 			return nil
 		}
-		return new(sorted[rank-1])
+		return new(w[rank-1])
 	}
 	return Wait{at(50), at(95), at(99)}
 }

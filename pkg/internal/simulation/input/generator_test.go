@@ -74,39 +74,31 @@ func TestDistributions(t *testing.T) {
 	}
 }
 
+func anyPod(*Template) bool { return true }
+
 func TestHoldoutOfAScenarioIsTheNextSeed(t *testing.T) {
 	const rest = "  duration: 1d\n  workloads:\n" + steadyChat + "  - {name: bulk, shape: {gpus: 1}, backlog: {waiting: 1}}\n"
 	w := mustScenario(t, "  seed: 4\n"+rest)
-	h, err := w.Holdout()
+	h, err := w.Holdout(anyPod)
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantEqual(t, mustScenario(t, "  seed: 4\n"+rest), h.Search)
-	wantEqual(t, mustScenario(t, "  seed: 5\n"+rest), h.Check)
-	if h.Search.Pods[0].Arrival == h.Check.Pods[0].Arrival {
+	wantEqual(t, mustScenario(t, "  seed: 4\n"+rest), w)
+	wantEqual(t, mustScenario(t, "  seed: 5\n"+rest), h.Workload)
+	if w.Pods[0].Arrival == h.Workload.Pods[0].Arrival {
 		t.Error("another seed gave the same first arrival")
 	}
 }
 
 func TestHoldoutOfATraceIsItsLaterHalf(t *testing.T) {
 	w := mustPods(t, podHeader+"ends,0,100,1,1Gi,1\nspans,10,120,1,1Gi,1\nstays,20,,1,1Gi,1\nx,100,0,1,1Gi,1\ny,110,5,1,1Gi,1\nz,900,5,1,1Gi,1\n", PodOptions{})
-	w.Horizon = 1000 * time.Second
-	w.Failures = []Failure{{"a", 0, time.Second}, {"b", 90 * time.Second, time.Minute}}
-	h, err := w.Holdout()
+	h, err := w.Holdout(anyPod)
 	if err != nil {
 		t.Fatal(err)
 	}
-	template := w.Pods[0].Template
-	wantEqual(t, w.Pods[:3], h.Search.Pods)
-	wantEqual(t, []Pod{
-		{Name: "spans", Duration: 30 * time.Second, AlreadyRunning: true, Template: template},
-		{Name: "stays", Duration: Forever, AlreadyRunning: true, Template: template},
-		{Name: "x", Template: template},
-		{Name: "y", Arrival: 10 * time.Second, Duration: 5 * time.Second, Template: template},
-		{Name: "z", Arrival: 800 * time.Second, Duration: 5 * time.Second, Template: template},
-	}, h.Check.Pods)
-	wantEqual(t, []Failure{{"b", 0, 50 * time.Second}}, h.Check.Failures)
-	wantEqual(t, []time.Duration{100 * time.Second, 900 * time.Second}, []time.Duration{h.Search.Horizon, h.Check.Horizon})
+	if h.Workload != w || h.From != 100*time.Second {
+		t.Errorf("got %+v, want the trace itself from the fourth of its six arrivals", h)
+	}
 }
 
 func TestNoHoldout(t *testing.T) {
@@ -114,7 +106,7 @@ func TestNoHoldout(t *testing.T) {
 		mustPods(t, podHeader+"a,0,1,1,1Gi,1\nb,0,1,1,1Gi,1\n", PodOptions{}),
 		mustScenario(t, "  duration: 1h\n  workloads: [{name: a, shape: {gpus: 1}, arrivals: {bursts: [{pods: 2}]}}]\n"),
 	} {
-		if _, err := w.Holdout(); !errors.Is(err, ErrNoHoldout) {
+		if _, err := w.Holdout(anyPod); !errors.Is(err, ErrNoHoldout) {
 			t.Errorf("%s: got %v, want ErrNoHoldout", w.Name, err)
 		}
 	}

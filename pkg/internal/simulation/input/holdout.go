@@ -2,36 +2,34 @@ package input
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 )
 
-// Holdout is demand to search on, and other demand to check the answer on.
+// Holdout is demand that a search doesn't look at, to check its answer on.
 type Holdout struct {
-	Search, Check *Workload
+	// Workload is the one that was split, or another draw of it.
+	Workload *Workload
+	// From is when the arrivals that are held out begin. It is 0 for another draw.
+	From time.Duration
 	// Method completes "checked on ...".
 	Method string
 }
 
 // ErrNoHoldout is the error for demand of which there is only one version.
-var ErrNoHoldout = errors.New("there is no other demand to check on: nothing is drawn at random, and recorded pods all arrive at once")
+var ErrNoHoldout = errors.New("there is no other demand to check on: nothing is drawn at random, and the pods with the tightest target all arrive at once")
 
-// Holdout draws a scenario again with another seed, and splits a trace in
-// time. A scenario with a trace in it gets both.
-func (w *Workload) Holdout() (Holdout, error) {
-	redrawn := w.redraw()
-	if middle, ok := w.middle(); ok {
-		return Holdout{
-			Search: w.before(middle),
-			Check:  redrawn.from(middle),
-			Method: fmt.Sprintf("the later half of the trace's arrivals, from %s on", middle.Round(time.Second)),
-		}, nil
+// Holdout splits in time the recorded arrivals of the pods that matter or, if
+// there are none, draws the scenario again with another seed.
+func (w *Workload) Holdout(matters func(*Template) bool) (Holdout, error) {
+	if middle, ok := w.middle(matters); ok {
+		return Holdout{Workload: w, From: middle, Method: "the later half of the trace's arrivals"}, nil
 	}
+	redrawn := w.redraw()
 	if len(w.Backlogs) == 0 && slices.Equal(w.Pods, redrawn.Pods) {
 		return Holdout{}, ErrNoHoldout
 	}
-	return Holdout{Search: w, Check: redrawn, Method: "the same scenario with the next seed"}, nil
+	return Holdout{Workload: redrawn, Method: "the same scenario with the next seed"}, nil
 }
 
 // redraw returns the workload that the next seed gives.
@@ -53,10 +51,10 @@ func (w *Workload) redraw() *Workload {
 
 // middle returns the time that halves the recorded arrivals. Half the span
 // would not do: a trace may be nearly empty for months.
-func (w *Workload) middle() (time.Duration, bool) {
+func (w *Workload) middle(matters func(*Template) bool) (time.Duration, bool) {
 	var arrivals []time.Duration
 	for _, pod := range w.Pods {
-		if !pod.generated && !pod.AlreadyRunning && (w.Horizon == 0 || pod.Arrival < w.Horizon) {
+		if matters(pod.Template) && !pod.generated && !pod.AlreadyRunning && (w.Horizon == 0 || pod.Arrival < w.Horizon) {
 			arrivals = append(arrivals, pod.Arrival)
 		}
 	}
@@ -66,47 +64,4 @@ func (w *Workload) middle() (time.Duration, bool) {
 		}
 	}
 	return 0, false
-}
-
-func (w *Workload) before(end time.Duration) *Workload {
-	part := *w
-	part.Pods = slices.DeleteFunc(slices.Clone(w.Pods), func(p Pod) bool { return p.Arrival >= end })
-	part.Failures = slices.DeleteFunc(slices.Clone(w.Failures), func(f Failure) bool { return f.At >= end })
-	if w.Horizon > 0 {
-		part.Horizon = end
-	}
-	return &part
-}
-
-// from returns what happens from start on, which becomes time 0. Pods that
-// would be running then, had none waited, are there already.
-func (w *Workload) from(start time.Duration) *Workload {
-	part := *w
-	part.Pods, part.Failures, part.generators = nil, nil, nil
-	if w.Horizon > 0 {
-		part.Horizon -= start
-	}
-	for _, pod := range w.Pods {
-		pod.AlreadyRunning = pod.Arrival < start
-		if shift(&pod.Arrival, &pod.Duration, start) {
-			part.Pods = append(part.Pods, pod)
-		}
-	}
-	for _, failure := range w.Failures {
-		if shift(&failure.At, &failure.Duration, start) {
-			part.Failures = append(part.Failures, failure)
-		}
-	}
-	return &part
-}
-
-// shift moves a period's origin to start, and reports whether any of it is left.
-func shift(begin, length *time.Duration, start time.Duration) bool {
-	past := start - *begin
-	*begin = max(-past, 0)
-	if past <= 0 || *length == Forever {
-		return true
-	}
-	*length -= past
-	return *length > 0
 }

@@ -26,14 +26,13 @@ var remedies = map[diagnosis.Code]string{
 const noticeable = 0.2
 
 func (s *search) advice(best point) (advice []string) {
-	replays := s.replays[best]
 	tell := func(format string, args ...any) {
 		if sentence := fmt.Sprintf(format, args...); !slices.Contains(advice, sentence) {
 			advice = append(advice, sentence)
 		}
 	}
-	for i, score := range s.scores(replays...) {
-		lane := replays[0].Lane(score.Lane)
+	for i, score := range s.scores(best) {
+		lane := s.replay(best).Lane(score.Lane)
 		var waited float64
 		for _, reason := range lane.Reasons {
 			waited += reason.PodSeconds
@@ -55,6 +54,11 @@ func (s *search) advice(best point) (advice []string) {
 		}
 		if loaded := lane.Loaded; loaded != nil && loaded.P50 != nil && *loaded.P50 > s.problem.Targets[i].Within.Seconds() {
 			tell("The target counts the wait for a node. With load time, the median pod of %s works after %.0fs; only a faster load shortens that, not more GPUs.", lane.Name, *loaded.P50)
+		}
+	}
+	for _, lane := range s.replay(best).Lanes {
+		if best.nodes < s.group.Count && !slices.ContainsFunc(s.problem.Targets, func(t Target) bool { return t.Lane == lane.Name }) {
+			tell("Lane %s has no target, so the smaller fleet may starve it: give it one, or keep the nodes.", lane.Name)
 		}
 	}
 	return advice

@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
@@ -46,54 +48,54 @@ func Search(ctx context.Context, problem Problem) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	holdout := input.Holdout{Search: problem.Setup.Workload}
+	given := demand{workload: problem.Setup.Workload, until: input.Forever}
+	s := &search{space: space, problem: &problem, demands: []demand{given}, replays: map[trial]*simulation.Result{}}
+	var holdout input.Holdout
 	if !problem.SkipCheck {
-		if holdout, err = problem.Setup.Workload.Holdout(); err != nil {
-			return nil, fmt.Errorf("holding back demand to check the answer on: %w", err)
+		isBuffered := func(pod *input.Template) bool { return pod.LaneUnder(s.rules) == s.tightest.Lane }
+		if holdout, err = given.workload.Holdout(isBuffered); err != nil {
+			return nil, err
 		}
+		s.demands[0].until = cmp.Or(holdout.From, input.Forever)
 	}
-	s := &search{space: space, problem: &problem, demands: []*input.Workload{holdout.Search}, replays: map[point][]*simulation.Result{}}
 	fewest := min(1, space.group.Count)
 	if problem.KeepNodes {
 		fewest = space.group.Count
 	}
-	if s.find(ctx, point{nodes: space.group.Count}, fewest); s.err != nil {
+	s.find(ctx, point{nodes: space.group.Count}, fewest)
+	var check *Check
+	if s.err == nil && holdout.Workload != nil && s.meetsAll(s.best()) {
+		check = s.check(ctx, holdout)
+	}
+	if s.err != nil {
 		return nil, s.err
 	}
-	var check *Check
-	if holdout.Check != nil && s.meetsAll(s.best()) {
-		if check = s.check(ctx, holdout); s.err != nil {
-			return nil, s.err
-		}
-	}
-	return s.result(check)
+	return s.result(given, check)
 }
 
-// check replays the answer on other demand, and raises it if it misses there.
+// check scores the answer on other demand, and raises it if it misses there.
 func (s *search) check(ctx context.Context, holdout input.Holdout) *Check {
 	check, first := &Check{Demand: holdout.Method}, s.best()
-	s.demands = append(s.demands, holdout.Check)
+	unseen := demand{holdout.Workload, holdout.From, input.Forever}
+	s.demands = append(s.demands, unseen)
 	if s.try(ctx, first); s.err == nil && !s.meetsAll(first) {
 		check.Missed = new(s.candidate(first))
 		s.find(ctx, first, first.nodes)
 	}
 	if s.err == nil {
-		check.Scores = s.scores(s.replays[s.best()][1])
+		check.Scores = s.scoresOn(s.best(), unseen)
 		check.Met = allMet(check.Scores)
 	}
 	return check
 }
 
-func (s *search) result(check *Check) (*Result, error) {
+func (s *search) result(given demand, check *Check) (*Result, error) {
 	best := s.best()
-	result := &Result{Answer: s.candidate(best), Check: check, Replay: s.replays[best][0]}
+	result := &Result{Answer: s.candidate(best), Scores: s.scoresOn(best, given), Check: check, Replay: s.replay(best)}
 	result.Met = result.Answer.Met
-	for _, target := range s.problem.Targets {
-		result.Targets = append(result.Targets, target.String())
-	}
 	for _, at := range s.tried() {
 		// A cheaper point that passed, but only on the first demand, would contradict the answer.
-		if len(s.replays[at]) == len(s.demands) || !s.meetsAll(at) || check.Missed == nil {
+		if s.isComplete(at) || !s.meetsAll(at) || check.Missed == nil {
 			result.Candidates = append(result.Candidates, s.candidate(at))
 		}
 	}
@@ -134,33 +136,30 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// manifests returns the objects to apply, with nothing that a server would fill in.
-func (s *search) manifests(slots int) (string, error) {
-	type manifest struct {
-		APIVersion string            `json:"apiVersion"`
-		Kind       string            `json:"kind"`
-		Metadata   map[string]string `json:"metadata"`
-		Spec       any               `json:"spec"`
-	}
-	var objects []manifest
-	add := func(kind, name string, spec any) {
-		objects = append(objects, manifest{v1alpha1.GroupVersion.String(), kind, map[string]string{"name": name}, spec})
-	}
-	setup := s.setup(point{buffer: slots}, s.base.Workload)
-	// A snapshot's lanes are in the cluster already.
-	setup.Start = nil
-	for _, lane := range setup.Cluster().Lanes {
-		add("Lane", lane.Name, lane.Spec)
-	}
-	add("GPUPool", s.pool.Name, s.poolWith(slots).Spec)
+// manifest is an object with nothing that a server would fill in.
+type manifest[Spec v1alpha1.LaneSpec | v1alpha1.GPUPoolSpec] struct {
+	metav1.TypeMeta
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     Spec              `json:"spec"`
+}
 
-	documents := make([]string, len(objects))
-	for i, object := range objects {
-		text, err := yaml.Marshal(object)
-		if err != nil {
-			return "", err
-		}
-		documents[i] = string(text)
+func marshal[Spec v1alpha1.LaneSpec | v1alpha1.GPUPoolSpec](kind, name string, spec Spec) ([]byte, error) {
+	return yaml.Marshal(manifest[Spec]{metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: kind}, metav1.ObjectMeta{Name: name}, spec})
+}
+
+// manifests returns the policy that was replayed, less what a snapshot shows to be applied already.
+func (s *search) manifests(slots int) (string, error) {
+	setup := s.setup(point{buffer: slots}, s.base.Workload)
+	setup.Start = nil
+	var documents []string
+	var errs []error
+	add := func(text []byte, err error) { documents, errs = append(documents, string(text)), append(errs, err) }
+	cluster := setup.Cluster()
+	for _, lane := range cluster.Lanes {
+		add(marshal("Lane", lane.Name, lane.Spec))
 	}
-	return strings.Join(documents, "---\n"), nil
+	for _, pool := range cluster.Pools {
+		add(marshal("GPUPool", pool.Name, pool.Spec))
+	}
+	return strings.Join(documents, "---\n"), errors.Join(errs...)
 }

@@ -3,26 +3,28 @@
 package plan
 
 import (
+	"fmt"
+
 	"github.com/gpulane/gpulane/pkg/internal/simulation"
 )
 
 // Result is a search and its answer.
 type Result struct {
-	// Targets are as a user would write them, such as "interactive:99%<=5s".
-	Targets []string `json:"targets"`
 	// Met is false if no candidate met every target.
 	Met bool `json:"met"`
 	// Verdict is the answer in a sentence.
 	Verdict string `json:"verdict"`
 	// Answer is the cheapest candidate that met the targets, or else the closest.
 	Answer Candidate `json:"answer"`
+	// Scores are the answer's on all of the demand that was given.
+	Scores []Score `json:"scores"`
 	// Candidates are all that were tried, by nodes and then buffer size.
 	Candidates []Candidate `json:"candidates"`
 	// Check is nil if no candidate met the targets, or all demand was searched on.
 	Check *Check `json:"check,omitempty"`
 	// Advice says what would help where more GPUs would not.
 	Advice []string `json:"advice,omitempty"`
-	// Policy is YAML to apply: the GPUPool, and the Lanes that it needs.
+	// Policy is YAML to apply: the GPUPools and the Lanes.
 	Policy string `json:"policy,omitempty"`
 	// Replay is that of the answer.
 	Replay *simulation.Result `json:"replay"`
@@ -36,7 +38,8 @@ type Candidate struct {
 	// Buffer is the number of warm slots.
 	Buffer int  `json:"buffer"`
 	Met    bool `json:"met"`
-	// Scores follow the order of the targets.
+	// Scores follow the order of the targets. Each is the worse of those on the
+	// demand that was searched on and, if it was tried there, on that of the check.
 	Scores       []Score             `json:"scores"`
 	GPUHours     simulation.GPUHours `json:"gpuHours"`
 	Evictions    int                 `json:"evictions"`
@@ -47,9 +50,12 @@ type Candidate struct {
 
 // Score is how a lane did against a target.
 type Score struct {
+	// Target is as a user would write it, such as "interactive:99%<=5s".
 	Target string `json:"target"`
 	Lane   string `json:"lane"`
-	// Share of the lane's pods started within the target's time, and Wanted should have. Both are from 0 to 1.
+	// Within is the target's time, in seconds.
+	Within float64 `json:"within"`
+	// Share of the lane's pods started within that time, and Wanted should have. Both are from 0 to 1.
 	Share  float64         `json:"share"`
 	Wanted float64         `json:"wanted"`
 	Met    bool            `json:"met"`
@@ -65,4 +71,17 @@ type Check struct {
 	// Missed is the search's first answer, if that missed a target here. The answer
 	// was then raised to hold on this demand too, which makes it no independent check.
 	Missed *Candidate `json:"missed,omitempty"`
+}
+
+// Describe says what came of the check.
+func (c *Check) Describe() string {
+	if c.Missed == nil {
+		return fmt.Sprintf("It also holds on %s, which the search didn't see.", c.Demand)
+	}
+	first := fmt.Sprintf("The first answer, %s and %s, fell short on %s, which the search hadn't seen.",
+		count(c.Missed.Nodes, "node"), count(c.Missed.Buffer, "warm slot"), c.Demand)
+	if !c.Met {
+		return first
+	}
+	return first + " It was raised to hold there too, so nothing unseen has checked this one."
 }

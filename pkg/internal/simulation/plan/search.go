@@ -1,58 +1,60 @@
 package plan
 
 import (
-	"cmp"
 	"context"
-	"maps"
 	"slices"
-
-	"github.com/gpulane/gpulane/pkg/internal/simulation"
-	"github.com/gpulane/gpulane/pkg/internal/simulation/input"
 )
 
 // probes is how many points are replayed side by side. It is not the number of
 // processors, since the answer must not depend on the machine.
 const probes = 2
 
-// search tries points on some demands, and remembers every replay.
-type search struct {
-	*space
-	problem *Problem
-	demands []*input.Workload
-	// replays has, for each point that was tried, the first few demands' results.
-	replays map[point][]*simulation.Result
-	// err ends the search: once it is set, no point passes.
-	err error
-}
-
 // find looks for the fewest nodes, and then the smallest buffer, from a point
-// onwards. Waits in the buffer's lane fall as it grows, and those of all lanes as
-// nodes are added; so each of the two is found by bisection with the other held.
+// onwards. Waits in the buffer's lane fall as it grows, those of other lanes
+// rise, and all fall as nodes are added; so each of the two numbers is found by
+// bisection with the other held, in turns.
 func (s *search) find(ctx context.Context, from point, fewestNodes int) {
 	mostNodes := s.problem.mostNodes(s.group.Count)
-	at, found := from, false
-	for {
-		at.buffer, found = s.least(ctx, from.buffer-1, growing(from.buffer, s.mostSlots(at.nodes), 4), s.withBuffer(at), s.meetsBuffered)
-		if found || at.nodes >= mostNodes || s.err != nil {
-			break
+	at, found := s.leastBuffer(ctx, from, s.meetsBuffered)
+	for !found && at.nodes < mostNodes && s.err == nil {
+		at, found = s.leastBuffer(ctx, point{min(mostNodes, max(2*at.nodes, 1)), from.buffer}, s.meetsBuffered)
+	}
+	for found {
+		if at, found = s.leastNodes(ctx, at, fewestNodes, mostNodes); !found {
+			return
 		}
-		at.nodes = min(mostNodes, max(2*at.nodes, 1))
-	}
-	if !found {
-		return
-	}
-	guesses := []int{at.nodes}
-	if s.try(ctx, at); !s.meetsAll(at) {
-		guesses = growing(at.nodes, mostNodes, 1.5)
-	}
-	withNodes := func(nodes int) point { return point{nodes, at.buffer} }
-	if at.nodes, found = s.least(ctx, fewestNodes-1, guesses, withNodes, s.meetsAll); found && at.nodes > from.nodes {
-		s.least(ctx, -1, []int{at.buffer}, s.withBuffer(at), s.meetsAll)
+		if at.nodes > from.nodes {
+			// The nodes that were added may do some of the buffer's work.
+			s.least(ctx, -1, []int{at.buffer}, at.withBuffer, s.meetsAll)
+		}
+		if at.nodes <= fewestNodes {
+			return
+		}
+		// One node fewer may do with a larger buffer, unless another lane misses its target first.
+		at, found = s.leastBuffer(ctx, point{at.nodes - 1, at.buffer}, func(p point) bool { return s.meetsBuffered(p) || !s.meetsOthers(p) })
+		found = found && s.meetsAll(at)
 	}
 }
 
-func (s *search) withBuffer(at point) func(int) point {
-	return func(buffer int) point { return point{at.nodes, buffer} }
+// leastBuffer returns the first point that passes as a point's buffer grows.
+func (s *search) leastBuffer(ctx context.Context, from point, passes func(point) bool) (point, bool) {
+	most, likely := s.mostSlots(from.nodes), s.likelySlots()
+	// Half of the likely size is there for the trade-off's sake.
+	guesses := append([]int{from.buffer, likely / 2, likely - 1, likely}, growing(max(likely, from.buffer)+1, most, 2)...)
+	guesses = slices.DeleteFunc(guesses, func(n int) bool { return n < from.buffer || n > max(most, from.buffer) })
+	slices.Sort(guesses)
+	buffer, found := s.least(ctx, from.buffer-1, slices.Compact(guesses), from.withBuffer, passes)
+	return from.withBuffer(buffer), found
+}
+
+// leastNodes returns the smallest fleet that meets all targets with a point's buffer.
+func (s *search) leastNodes(ctx context.Context, from point, fewest, most int) (point, bool) {
+	guesses := []int{from.nodes}
+	if !s.meetsAll(from) {
+		guesses = growing(from.nodes, most, 1.5)
+	}
+	nodes, found := s.least(ctx, fewest-1, guesses, from.withNodes, s.meetsAll)
+	return from.withNodes(nodes), found
 }
 
 // growing returns numbers from first to last, each about so many times the one before.
@@ -70,6 +72,10 @@ func growing(first, last int, factor float64) []int {
 func (s *search) least(ctx context.Context, failing int, guesses []int, pointOf func(int) point, passes func(point) bool) (passing int, found bool) {
 	for s.err == nil {
 		numbers := guesses[:min(probes, len(guesses))]
+		if len(numbers) > 0 && s.isComplete(pointOf(numbers[0])) {
+			// What is known already may spare a replay.
+			numbers = numbers[:1]
+		}
 		if guesses = guesses[len(numbers):]; found {
 			numbers = between(failing, passing)
 		}
@@ -89,7 +95,7 @@ func (s *search) least(ctx context.Context, failing int, guesses []int, pointOf 
 			failing = n
 		}
 	}
-	return passing, found
+	return passing, found && s.err == nil
 }
 
 // between returns numbers that divide a gap evenly.
@@ -100,82 +106,4 @@ func between(low, high int) (numbers []int) {
 		}
 	}
 	return slices.Compact(numbers)
-}
-
-// try replays the points on each demand that they have not met yet.
-func (s *search) try(ctx context.Context, points ...point) {
-	var setups []simulation.Setup
-	var of []point
-	for _, at := range points {
-		for _, demand := range s.demands[len(s.replays[at]):] {
-			setup := s.setup(at, demand)
-			if s.problem.Trying != nil {
-				setup.Progress = s.problem.Trying(at.nodes, at.buffer)
-			}
-			setups, of = append(setups, setup), append(of, at)
-		}
-	}
-	results, err := simulation.RunAll(ctx, setups)
-	if s.err = cmp.Or(s.err, err); s.err != nil {
-		return
-	}
-	for i, result := range results {
-		s.replays[of[i]] = append(s.replays[of[i]], result)
-	}
-}
-
-// scores returns each target's worst score among some replays.
-func (s *search) scores(replays ...*simulation.Result) []Score {
-	scores := make([]Score, len(s.problem.Targets))
-	for i, target := range s.problem.Targets {
-		for j, replay := range replays {
-			if score := target.score(replay); j == 0 || score.Share < scores[i].Share {
-				scores[i] = score
-			}
-		}
-	}
-	return scores
-}
-
-func allMet(scores []Score) bool {
-	return !slices.ContainsFunc(scores, func(score Score) bool { return !score.Met })
-}
-
-func (s *search) meetsAll(at point) bool { return allMet(s.scores(s.replays[at]...)) }
-
-func (s *search) meetsBuffered(at point) bool {
-	return allMet(slices.DeleteFunc(s.scores(s.replays[at]...), func(score Score) bool { return score.Lane != s.buffer.Lane }))
-}
-
-// tried returns the points, cheapest first.
-func (s *search) tried() []point {
-	return slices.SortedFunc(maps.Keys(s.replays), func(a, b point) int {
-		return cmp.Or(cmp.Compare(a.nodes, b.nodes), cmp.Compare(a.buffer, b.buffer))
-	})
-}
-
-// best returns the cheapest of the points that fall least short on all demands.
-func (s *search) best() point {
-	complete := slices.DeleteFunc(s.tried(), func(at point) bool { return len(s.replays[at]) < len(s.demands) })
-	shortfall := func(at point) (sum float64) {
-		for _, score := range s.scores(s.replays[at]...) {
-			if !score.Met {
-				sum += score.Wanted - score.Share
-			}
-		}
-		return sum
-	}
-	return slices.MinFunc(complete, func(a, b point) int { return cmp.Compare(shortfall(a), shortfall(b)) })
-}
-
-func (s *search) candidate(at point) Candidate {
-	replay, scores := s.replays[at][0], s.scores(s.replays[at]...)
-	candidate := Candidate{
-		Nodes: replay.Nodes, GPUs: replay.GPUs, Buffer: at.buffer, Met: allMet(scores), Scores: scores,
-		GPUHours: replay.GPUHours, Evictions: replay.Evictions, LostGPUHours: replay.LostGPUHours,
-	}
-	if bill := replay.Cost[0].Total; bill.Cost != nil && bill.UnpricedGPUHours == 0 {
-		candidate.Cost = new(bill.Cost.Float())
-	}
-	return candidate
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,6 +26,9 @@ import (
 // point is a place in the search: the size of one node group, and of one buffer.
 type point struct{ nodes, buffer int }
 
+func (p point) withNodes(nodes int) point   { return point{nodes, p.buffer} }
+func (p point) withBuffer(buffer int) point { return point{p.nodes, buffer} }
+
 // space turns points into setups.
 type space struct {
 	base  simulation.Setup
@@ -39,6 +41,8 @@ type space struct {
 	// pool has every buffer but the one that is sized.
 	pool   *v1alpha1.GPUPool
 	buffer v1alpha1.WarmBuffer
+	// tightest is the target that the buffer is for.
+	tightest Target
 	// lanes are those that the pool needs and the policy lacks.
 	lanes []*v1alpha1.Lane
 }
@@ -57,18 +61,22 @@ func newSpace(problem *Problem) (*space, error) {
 	s, cluster := &space{base: problem.Setup, rules: rules}, problem.Setup.Cluster()
 	demand := s.demandByLane()
 	for _, target := range problem.Targets {
-		if len(demand[target.Lane]) == 0 {
-			lanes := slices.Sorted(maps.Keys(demand))
-			return nil, fmt.Errorf("the target %s has no pods to judge: none arrives in lane %q%s", target, target.Lane, typo.Hint(target.Lane, lanes))
+		if len(demand[target.Lane]) > 0 {
+			continue
 		}
+		if slices.ContainsFunc(s.base.Workload.Backlogs, func(b input.Backlog) bool { return b.LaneUnder(rules) == target.Lane }) {
+			return nil, fmt.Errorf("the target %s has no pods to judge: a backlog always waits, so give its workload arrivals instead", target)
+		}
+		lanes := slices.Sorted(maps.Keys(demand))
+		return nil, fmt.Errorf("the target %s has no pods to judge: none arrives in lane %q%s", target, target.Lane, typo.Hint(target.Lane, lanes))
 	}
 	if err := s.choosePool(cluster, problem.Pool); err != nil {
 		return nil, err
 	}
 	// A buffer is for the pods that can wait least.
-	tightest := slices.MinFunc(problem.Targets, func(a, b Target) int { return cmp.Compare(a.Within, b.Within) })
-	s.chooseBuffer(tightest, demand[tightest.Lane])
-	if _, defined := snapshot.Find(cluster.Lanes, "", v1alpha1.LaneBatch); !defined && rules.Lane(tightest.Lane).Rank > rules.Lane(v1alpha1.LaneBatch).Rank {
+	s.tightest = slices.MinFunc(problem.Targets, func(a, b Target) int { return cmp.Compare(a.Within, b.Within) })
+	s.chooseBuffer(s.tightest, demand[s.tightest.Lane])
+	if _, defined := snapshot.Find(cluster.Lanes, "", v1alpha1.LaneBatch); !defined && rules.Lane(s.tightest.Lane).Rank > rules.Lane(v1alpha1.LaneBatch).Rank {
 		s.lanes = []*v1alpha1.Lane{{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.LaneBatch}, Spec: v1alpha1.LaneSpec{EvictionPolicy: v1alpha1.EvictionAllowed}}}
 	}
 	return s, nil
@@ -163,8 +171,7 @@ func (s *space) chooseBuffer(target Target, pods []*input.Template) {
 		for i, pod := range pods {
 			amounts[i] = wanted(pod)
 		}
-		slices.Sort(amounts)
-		return min(most, amounts[int(math.Ceil(target.Share*float64(len(amounts))))-1])
+		return min(most, enoughFor(target.Share, amounts))
 	}
 	s.buffer = v1alpha1.WarmBuffer{Name: objectName(target.Lane), Lane: target.Lane, RefillPolicy: v1alpha1.RefillEvict, Shape: v1alpha1.Shape{
 		GPUs:   int32(max(1, enough(s.group.GPUs, func(t *input.Template) int64 { return t.GPUs }))),
@@ -175,19 +182,12 @@ func (s *space) chooseBuffer(target Target, pods []*input.Template) {
 
 // mostSlots is the buffer that would take up the whole pool.
 func (s *space) mostSlots(nodes int) int {
-	if _, admitted := s.laneInPool(); !admitted {
-		return 0
-	}
-	return int((s.otherGPUs + int64(nodes)*s.group.GPUs) / int64(s.buffer.Shape.GPUs))
-}
-
-func (s *space) laneInPool() (policy.PoolLane, bool) {
 	for _, pool := range s.rules.Pools() {
-		if pool.Name == s.pool.Name {
-			return pool.Lane(s.buffer.Lane)
+		if _, admitted := pool.Lane(s.buffer.Lane); pool.Name == s.pool.Name && !admitted {
+			return 0
 		}
 	}
-	return policy.PoolLane{}, true
+	return int((s.otherGPUs + int64(nodes)*s.group.GPUs) / int64(s.buffer.Shape.GPUs))
 }
 
 func (s *space) poolWith(slots int) *v1alpha1.GPUPool {
@@ -215,7 +215,7 @@ func (s *space) setup(at point, demand *input.Workload) simulation.Setup {
 		workload.Nodes = append(workload.Nodes, group)
 	}
 	setup := s.base
-	setup.Profile, setup.Workload = simulation.Gpulane, &workload
+	setup.Name, setup.Profile, setup.Workload = "with "+count(at.buffer, "warm slot"), simulation.Gpulane, &workload
 	setup.Policy.Lanes = slices.Concat(setup.Policy.Lanes, s.lanes)
 	setup.Policy.Pools = append(slices.Clone(setup.Policy.Pools), s.poolWith(at.buffer))
 	return setup

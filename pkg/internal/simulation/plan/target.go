@@ -42,14 +42,13 @@ func ParseTarget(text string) (Target, error) {
 
 func (t Target) String() string { return t.text }
 
-func (t Target) score(replay *simulation.Result) Score {
+func (t Target) score(waits simulation.Waits) Score {
 	// Without it, 98 pods of 100 could fall short of 98%.
 	const roundingError = 1e-12
-	lane := replay.Lane(t.Lane)
-	share := lane.StartedWithin(t.Within)
-	if lane.Pods == 0 {
+	share := waits.ShareWithin(t.Within)
+	if len(waits) == 0 {
 		// One part of a trace may have none of the lane's pods, so none of them was late.
 		share = 1
 	}
-	return Score{Target: t.text, Lane: t.Lane, Share: share, Wanted: t.Share, Met: share+roundingError >= t.Share, Wait: lane.Wait}
+	return Score{Target: t.text, Lane: t.Lane, Within: t.Within.Seconds(), Share: share, Wanted: t.Share, Met: share+roundingError >= t.Share, Wait: waits.Percentiles()}
 }

@@ -41,7 +41,7 @@ func newBill(run *simulation.Result, table cost.Table, named bool) bill {
 	}
 	for _, line := range table.Lines {
 		share := line.ShareOf(table.Total)
-		b.Rows = append(b.Rows, billRow{line, percent(share), decimal(100 * share)})
+		b.Rows = append(b.Rows, billRow{line, decimal(100*share) + "%", decimal(100 * share)})
 	}
 	return b
 }

@@ -28,26 +28,40 @@ func compareRuns(runs []*simulation.Result) answer {
 	leader := ranked[0]
 	a.Verdict = verdictOf(ranked, top)
 	a.Details = []string{fmt.Sprintf("Over %s on %s in %s, %s leaves %s of GPU-hours unallocated, warm ones included, and evicts %s.",
-		duration(leader.Seconds), plural(leader.GPUs, "GPU"), plural(leader.Nodes, "node"), leader.Name,
-		percent(leader.GPUHours.Unallocated()), plural(leader.Evictions, "pod"))}
+		Duration(leader.Seconds), plural(leader.GPUs, "GPU"), plural(leader.Nodes, "node"), leader.Name,
+		Unallocated(leader.GPUHours), plural(leader.Evictions, "pod"))}
 	for _, name := range lanes {
 		if lane := laneOf(leader, name); lane != nil && lane.Unplaced > 0 {
 			a.Details = append(a.Details, fmt.Sprintf("In %s, %s of %s never started.", name, count(lane.Unplaced), plural(lane.Pods, "pod")))
 		}
 	}
+	a.Details = append(a.Details, Caveats(runs)...)
 	return a
+}
+
+// Caveats are what would mislead a reader who compares some runs.
+func Caveats(runs []*simulation.Result) (caveats []string) {
+	if slices.ContainsFunc(runs, func(run *simulation.Result) bool {
+		return run.Profile == simulation.Stock || run.Profile == simulation.Binpack
+	}) {
+		caveats = append(caveats, "To stock and binpack a lane is a priority: they preempt whatever the policy, and their reasons show as Other.")
+	}
+	if slices.ContainsFunc(runs, func(run *simulation.Result) bool { return run.Seconds != runs[0].Seconds }) {
+		caveats = append(caveats, "Each run lasts until its last pod ends; give --until to compare GPU-hours and cost over the same time.")
+	}
+	return caveats
 }
 
 // verdictOf sets the runs that share the lead against the next best.
 func verdictOf(ranked []*simulation.Result, lane string) string {
-	share := percent(atOnce(ranked[0], lane))
+	share := Percent(atOnce(ranked[0], lane))
 	fact := fmt.Sprintf("%s of %s pods start at once", share, lane)
 	if len(ranked) == 1 {
 		return fact + "."
 	}
 	var leaders []string
 	for _, run := range ranked {
-		if theirs := percent(atOnce(run, lane)); theirs != share {
+		if theirs := Percent(atOnce(run, lane)); theirs != share {
 			return fmt.Sprintf("With %s, %s, against %s with %s.", strings.Join(leaders, " and "), fact, theirs, run.Name)
 		}
 		leaders = append(leaders, run.Name)
@@ -79,7 +93,7 @@ func summaryOf(runs []*simulation.Result, lanes []string) table {
 	}
 	add := func(label string, of measure) { t.Rows = append(t.Rows, compared(label, runs, of)) }
 	for _, name := range lanes {
-		add(name+": started at once", func(run *simulation.Result) (string, float64) { return percent(atOnce(run, name)), -atOnce(run, name) })
+		add(name+": started at once", func(run *simulation.Result) (string, float64) { return Percent(atOnce(run, name)), -atOnce(run, name) })
 		add(name+": p95 wait", func(run *simulation.Result) (string, float64) {
 			if lane := laneOf(run, name); lane != nil {
 				return wait(lane.Wait.P95), p95(run, name)
@@ -88,7 +102,7 @@ func summaryOf(runs []*simulation.Result, lanes []string) table {
 		})
 	}
 	add("GPU-hours unallocated", func(run *simulation.Result) (string, float64) {
-		return percent(run.GPUHours.Unallocated()), run.GPUHours.Unallocated()
+		return Unallocated(run.GPUHours), run.GPUHours.Unallocated()
 	})
 	add("Evictions", func(run *simulation.Result) (string, float64) { return count(run.Evictions), float64(run.Evictions) })
 	add("GPU-hours of work lost", func(run *simulation.Result) (string, float64) { return amount(run.LostGPUHours), run.LostGPUHours })

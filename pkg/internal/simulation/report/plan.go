@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/gpulane/gpulane/pkg/internal/simulation/plan"
 )
@@ -14,7 +15,7 @@ func answerOfPlan(result *plan.Result) answer {
 		Tiles: []tile{
 			{count(chosen.GPUs), "GPUs, in " + plural(chosen.Nodes, "node")},
 			{count(chosen.Buffer), "warm slots"},
-			{percent(chosen.GPUHours.Unallocated()), "unallocated, warm included"},
+			{Unallocated(chosen.GPUHours), "unallocated, warm included"},
 			{count(chosen.Evictions), fmt.Sprintf("evictions, %s GPU-hours lost", amount(chosen.LostGPUHours))},
 			costTile(result),
 		},
@@ -22,21 +23,45 @@ func answerOfPlan(result *plan.Result) answer {
 	if !result.Met {
 		a.Details = append(a.Details, "The figures below are those of the candidate that came closest.")
 	}
-	switch check := result.Check; {
-	case check == nil:
-	case check.Met:
-		a.Details = append(a.Details, fmt.Sprintf("It also meets every target on demand that the search didn't see: %s.", check.Demand))
-	default:
-		a.Doubtful = true
-		a.Details = append(a.Details, fmt.Sprintf("It misses a target on demand that the search didn't see: %s.", check.Demand))
+	if gain := gainOf(result); gain != "" {
+		a.Details = append(a.Details, gain)
+	}
+	if result.Check != nil {
+		a.Details = append(a.Details, result.Check.Describe())
 	}
 	return a
 }
 
+// gainOf sets the buffer against none, where that was tried on the same fleet.
+func gainOf(result *plan.Result) string {
+	chosen := &result.Answer
+	cold := slices.IndexFunc(result.Candidates, func(c plan.Candidate) bool { return c.Nodes == chosen.Nodes && c.Buffer == 0 })
+	if cold < 0 || chosen.Buffer == 0 {
+		return ""
+	}
+	for i, without := range result.Candidates[cold].Scores {
+		if !without.Met && without.Share < chosen.Scores[i].Share {
+			return fmt.Sprintf("With no buffer, %s of %s pods would start %s. The buffer keeps %s GPU-hours from other work.",
+				Percent(without.Share), without.Lane, promptness(without), amount(chosen.GPUHours.Warm))
+		}
+	}
+	return ""
+}
+
+func promptness(score plan.Score) string {
+	if score.Within == 0 {
+		return "at once"
+	}
+	return "within " + Duration(score.Within)
+}
+
+// aimOf puts a target in words.
+func aimOf(score plan.Score) string { return score.Lane + " pods started " + promptness(score) }
+
 func costTile(result *plan.Result) tile {
 	var period string
 	if result.Replay != nil {
-		period = " in " + duration(result.Replay.Seconds)
+		period = " in " + Duration(result.Replay.Seconds)
 	}
 	if cost := result.Answer.Cost; cost != nil {
 		return tile{amount(*cost), "cost" + period}
@@ -45,12 +70,12 @@ func costTile(result *plan.Result) tile {
 }
 
 func targetsOf(result *plan.Result) table {
-	t := table{Headings: []string{"Target", "Wanted", "Started in time"}}
+	t := table{Headings: []string{"Target", "Wanted", "On the demand given"}}
 	if result.Check != nil {
-		t.Headings = append(t.Headings, "On unseen demand")
+		t.Headings = append(t.Headings, "In the check")
 	}
-	for i, score := range result.Answer.Scores {
-		row := append(cells(score.Target, percent(score.Wanted)), scoreCell(score))
+	for i, score := range result.Scores {
+		row := append(cells(aimOf(score), fmt.Sprintf("%.6g%%", 100*score.Wanted)), scoreCell(score))
 		if result.Check != nil && i < len(result.Check.Scores) {
 			row = append(row, scoreCell(result.Check.Scores[i]))
 		}
@@ -61,15 +86,15 @@ func targetsOf(result *plan.Result) table {
 
 func scoreCell(score plan.Score) cell {
 	if score.Met {
-		return cell{percent(score.Share), met}
+		return cell{Percent(score.Share), met}
 	}
-	return cell{percent(score.Share), missed}
+	return cell{Percent(score.Share), missed}
 }
 
 func candidatesOf(result *plan.Result) table {
 	t := table{Headings: []string{"Fleet", "Warm slots"}}
 	for _, score := range result.Answer.Scores {
-		t.Headings = append(t.Headings, score.Target)
+		t.Headings = append(t.Headings, aimOf(score))
 	}
 	t.Headings = append(t.Headings, "Unallocated", "Evictions", "Cost")
 	for _, candidate := range result.Candidates {
@@ -84,7 +109,7 @@ func candidatesOf(result *plan.Result) table {
 		if candidate.Cost != nil {
 			bill = money(*candidate.Cost)
 		}
-		t.Rows = append(t.Rows, append(row, cells(percent(candidate.GPUHours.Unallocated()), count(candidate.Evictions), bill)...))
+		t.Rows = append(t.Rows, append(row, cells(Unallocated(candidate.GPUHours), count(candidate.Evictions), bill)...))
 	}
 	return t
 }

@@ -19,7 +19,7 @@ var files embed.FS
 
 // page is what the template shows, from the top down.
 type page struct {
-	Command string
+	Command, Demand string
 	answer
 	Usage    []figure
 	Waits    []laneWaits
@@ -89,6 +89,9 @@ func Plan(out io.Writer, result *plan.Result) error {
 // write writes nothing unless the whole page could be made.
 func write(out io.Writer, p *page, runs []*simulation.Result) error {
 	p.Usage, p.Waits, p.Bills = usageOf(runs), waitsOf(runs), billsOf(runs)
+	if len(runs) > 0 {
+		p.Demand = runs[0].Demand
+	}
 	layout, err := template.ParseFS(files, "page.html", "page.css")
 	if err != nil {
 		return fmt.Errorf("reading the report's template: %w", err)

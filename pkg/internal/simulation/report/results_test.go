@@ -20,7 +20,7 @@ const markup = `"></title></text></svg><script>window.injected=1</script><img sr
 func resultOf(name, lane string, atOnce int) *simulation.Result {
 	amount := cost.Amount{GPUHours: 800, Cost: ptr.To[cost.Hundredths](2560)}
 	return &simulation.Result{
-		Name: name, Seconds: hour, Nodes: 1, GPUs: 8,
+		Name: name, Demand: lane, Seconds: hour, Nodes: 1, GPUs: 8,
 		GPUHours: simulation.GPUHours{Total: 8, Allocated: 6, Warm: 1, Idle: 1},
 		Lanes: []simulation.Lane{{
 			Name: lane, Pods: 100, AtOnce: float64(atOnce) / 100,
@@ -44,7 +44,7 @@ func planOf(text string) *plan.Result {
 	}
 	answer := candidate(1, 0.99)
 	return &plan.Result{
-		Met: true, Verdict: "Keep 1 slot warm for " + text, Answer: answer, Candidates: []plan.Candidate{candidate(0, 0.5), answer},
+		Met: true, Verdict: "Keep 1 slot warm for " + text, Answer: answer, Scores: answer.Scores, Candidates: []plan.Candidate{candidate(0, 0.5), answer},
 		Check:  &plan.Check{Demand: text, Met: true, Scores: answer.Scores},
 		Advice: []string{text}, Policy: text, Replay: resultOf(text, text, 99),
 	}

@@ -29,6 +29,9 @@ func tradeOffOfPlan(result *plan.Result) tradeOff {
 		Caption:    "Each point is a replay. The dashed line is the target, and the ring is the candidate shown above.",
 		Candidates: candidatesOf(result),
 	}
+	if result.Check != nil {
+		t.Caption += " Where a candidate was checked too, its worse share is shown."
+	}
 	fleets := nearestFleets(result)
 	chart := func(title, yLabel string, share func(*plan.Candidate) float64) figure {
 		f := newFigure(title, "warm slots", yLabel, narrow)
@@ -45,7 +48,7 @@ func tradeOffOfPlan(result *plan.Result) tradeOff {
 		return f
 	}
 	for i, score := range result.Answer.Scores {
-		f := chart(score.Target, "pods started in time", func(c *plan.Candidate) float64 { return c.Scores[i].Share })
+		f := chart(aimOf(score), "pods started in time", func(c *plan.Candidate) float64 { return c.Scores[i].Share })
 		f.plot.Add(&plotter.Line{
 			XYs:       plotter.XYs{{X: 0, Y: 100 * score.Wanted}, {X: f.plot.X.Max, Y: 100 * score.Wanted}},
 			LineStyle: draw.LineStyle{Color: ink, Width: 1, Dashes: []vg.Length{5, 4}},

@@ -40,7 +40,7 @@ func waitsOf(runs []*simulation.Result) (waits []laneWaits) {
 
 func (w *laneWaits) add(run string, c colour, lane *simulation.Lane) {
 	w.Table.Headings = append(w.Table.Headings, run)
-	for i, value := range cells(count(lane.Pods), percent(lane.AtOnce), wait(lane.Wait.P50), wait(lane.Wait.P95), wait(lane.Wait.P99),
+	for i, value := range cells(count(lane.Pods), Percent(lane.AtOnce), wait(lane.Wait.P50), wait(lane.Wait.P95), wait(lane.Wait.P99),
 		count(lane.Unplaced), count(lane.Evictions), describeReasons(lane.Reasons)) {
 		w.Table.Rows[i] = append(w.Table.Rows[i], value)
 	}
@@ -71,7 +71,7 @@ func describeReasons(reasons []simulation.Reason) string {
 	}
 	var lines []string
 	for _, reason := range reasons[:min(len(reasons), mostReasons)] {
-		lines = append(lines, fmt.Sprintf("%s %s", reason.Code, percent(reason.PodSeconds/total)))
+		lines = append(lines, fmt.Sprintf("%s %s", reason.Code, Percent(reason.PodSeconds/total)))
 	}
 	return strings.Join(lines, "\n")
 }

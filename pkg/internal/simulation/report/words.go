@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gpulane/gpulane/pkg/internal/cost"
+	"github.com/gpulane/gpulane/pkg/internal/simulation"
 )
 
 const (
@@ -15,16 +16,19 @@ const (
 	day    = 24 * hour
 )
 
-// percent never rounds to all or to none, which would be a promise.
-func percent(share float64) string {
-	switch value := 100 * share; {
-	case value >= 99.95 && value < 100-1e-9:
-		return ">99.9%"
-	case value > 0 && value < 0.05:
+// Percent rounds down, so that a share that misses a target never reads as meeting it.
+func Percent(share float64) string {
+	const roundingError = 1e-9
+	tenths := math.Floor(1000*share + roundingError)
+	if tenths == 0 && share > 0 {
 		return "<0.1%"
-	default:
-		return decimal(value) + "%"
 	}
+	return decimal(tenths/10) + "%"
+}
+
+// Unallocated gives the share of GPU-hours that no pod held, finely enough to tell buffers apart.
+func Unallocated(hours simulation.GPUHours) string {
+	return fmt.Sprintf("%.2f%%", 100*hours.Unallocated())
 }
 
 // decimal gives at most one digit after the point.
@@ -59,15 +63,16 @@ func timeUnit(seconds float64) (length float64, symbol, name string) {
 	case seconds >= 2*hour:
 		return hour, "h", "hours"
 	case seconds >= 2*minute:
-		return minute, "min", "minutes"
+		return minute, "m", "minutes"
 	default:
 		return 1, "s", "seconds"
 	}
 }
 
-func duration(seconds float64) string {
+// Duration writes seconds in the unit that suits them.
+func Duration(seconds float64) string {
 	length, symbol, _ := timeUnit(seconds)
-	return fmt.Sprintf("%s %s", amount(seconds/length), symbol)
+	return fmt.Sprintf("%s%s", amount(seconds/length), symbol)
 }
 
 // wait reads a percentile, which is nil among pods that never started.
@@ -75,7 +80,7 @@ func wait(seconds *float64) string {
 	if seconds == nil {
 		return "never started"
 	}
-	return duration(*seconds)
+	return Duration(*seconds)
 }
 
 func ratio(part, whole float64) float64 {

@@ -12,26 +12,30 @@ spec:
   - {name: a100, count: 8, model: A100-80GB, gpus: 8, cpu: 96, memory: 1Ti}
   workloads:
   - name: experiment
-    lane: batch
+    lane: small
     namespace: research
     shape: {gpus: 1, cpu: 8, memory: 64Gi}
     arrivals: {alreadyRunning: 24, perHour: 40}
     duration:
       logNormal: {median: 35m, p95: 2h}
   - name: pretrain
-    lane: training
+    lane: large
     namespace: foundation
     shape: {gpus: 8, cpu: 80, memory: 800Gi}
     arrivals: {perHour: 1}
     duration:
       uniform: {min: 1h, max: 3h}
 ---
-# A lane of its own, at the rank of batch, reports the big jobs' waits apart.
+# Two lanes of the same rank report the waits apart.
 apiVersion: gpulane.dev/v1alpha1
 kind: Lane
-metadata: {name: training}
-spec:
-  rank: 0
+metadata: {name: large}
+spec: {rank: 0}
+---
+apiVersion: gpulane.dev/v1alpha1
+kind: Lane
+metadata: {name: small}
+spec: {rank: 0}
 ---
 apiVersion: gpulane.dev/v1alpha1
 kind: GPUPool

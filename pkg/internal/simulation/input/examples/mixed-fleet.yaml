@@ -1,6 +1,6 @@
 # Embedding jobs run on any NVIDIA GPU; the large model needs an H100. If the
-# jobs land on those, it waits while L4s are idle, and more GPUs are not the
-# cure. The prices are illustrations: put in your own.
+# jobs land on those, it waits for their eviction while L4s are idle, and more
+# GPUs are not the cure. The prices are illustrations: put in your own.
 apiVersion: gpulane.dev/v1alpha1
 kind: Scenario
 metadata: {name: mixed-fleet}
@@ -43,6 +43,11 @@ spec:
     arrivals: {perHour: 4}
     duration:
       uniform: {min: 10m, max: 50m}
+---
+apiVersion: gpulane.dev/v1alpha1
+kind: Lane
+metadata: {name: batch}
+spec: {evictionPolicy: Allowed}
 ---
 apiVersion: gpulane.dev/v1alpha1
 kind: GPUPool
