@@ -100,7 +100,7 @@ func newLines(rules *policy.Policy, showAll bool) lines {
 			guaranteed += lane.Guaranteed
 		}
 		// The empty name stands for those that only a guarantee for "*" covers.
-		for namespace := range pool.GuaranteedNamespaces(slices.Values([]string{""})) {
+		for _, namespace := range append(pool.GuaranteedByName(), "") {
 			for _, quota := range pool.Quotas(namespace) {
 				guaranteed += quota.Guaranteed
 			}
