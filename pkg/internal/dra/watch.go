@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
+	resourceapi "k8s.io/api/resource/v1"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/informers"
+	resourceinformers "k8s.io/client-go/informers/resource/v1"
 	"k8s.io/client-go/tools/cache"
 	slicetracker "k8s.io/dynamic-resource-allocation/resourceslice/tracker"
 	"k8s.io/kubernetes/pkg/features"
@@ -22,7 +25,7 @@ func (x *Index) Follow(ctx context.Context, factory informers.SharedInformerFact
 	options := slicetracker.Options{
 		EnableDeviceTaintRules:   gates.Enabled(features.DRADeviceTaintRules),
 		EnableConsumableCapacity: gates.Enabled(features.DRAConsumableCapacity),
-		SliceInformer:            resources.ResourceSlices(),
+		SliceInformer:            indexedSlices{resources.ResourceSlices()},
 	}
 	if options.EnableDeviceTaintRules {
 		options.TaintInformer = resources.DeviceTaintRules()
@@ -38,6 +41,27 @@ func (x *Index) Follow(ctx context.Context, factory informers.SharedInformerFact
 		return nil, fmt.Errorf("watching devices: %w", err)
 	}
 	return []cache.InformerSynced{slices.HasSynced, classes.HasSynced, claims.HasSynced}, nil
+}
+
+// indexedSlices lets a second tracker share the scheduler's informer, to which
+// the first has added the index that both need.
+type indexedSlices struct {
+	resourceinformers.TypedResourceSliceInformer
+}
+
+func (s indexedSlices) TypedInformer() resourceinformers.ResourceSliceIndexInformer {
+	return indexedInformer{s.TypedResourceSliceInformer.TypedInformer()}
+}
+
+type indexedInformer struct {
+	resourceinformers.ResourceSliceIndexInformer
+}
+
+func (i indexedInformer) AddTypedIndexers(indexers resourceinformers.ResourceSliceIndexers) error {
+	maps.DeleteFunc(indexers, func(name string, _ cache.TypedIndexFunc[*resourceapi.ResourceSlice]) bool {
+		return i.GetIndexer().GetIndexers()[name] != nil
+	})
+	return i.ResourceSliceIndexInformer.AddTypedIndexers(indexers)
 }
 
 func handler[Object any](set, remove func(*Object)) cache.ResourceEventHandler {

@@ -102,6 +102,9 @@ func (l *Ledger) chargeClaims(node *Node) {
 	node.claimed = concerned
 	holders, before := slices.Concat(node.holders, node.nominees), node.leftovers
 	for _, holder := range holders {
+		if !holder.IsNominee() {
+			defer l.observeAgain(holder, holder.Demand.GPUs)
+		}
 		if holder.dra != nil {
 			holder.Demand.GPUs, holder.dra = holder.dra.requested, nil
 		}
@@ -126,6 +129,17 @@ func (l *Ledger) chargeClaims(node *Node) {
 			l.charge(leftover, allocation.Holdings, users)
 			node.leftovers = append(node.leftovers, leftover)
 		}
+	}
+}
+
+// observeAgain corrects the mix for a holder that was observed with other GPUs.
+func (l *Ledger) observeAgain(holder *Holder, observed []gpu.Amount) {
+	if now := holder.Demand.GPUs; !slices.Equal(now, observed) {
+		holder.Demand.GPUs = observed
+		l.observe(holder, -1)
+		holder.Demand.GPUs, holder.chooser = now, nil
+		l.observe(holder, +1)
+		l.drift++
 	}
 }
 
@@ -196,70 +210,5 @@ func (l *Ledger) leftover(node *Node, allocation *dra.Allocation, before []*Hold
 		}
 		pod.DeletionTimestamp = &metav1.Time{Time: cmp.Or(since, l.devices.Clock.Now())}
 	}
-	return &Holder{Pod: pod, Node: node, dra: &claimed{podless: true}}
-}
-
-// Request parses a waiting pod, with its claims.
-func (l *Ledger) Request(pod *v1.Pod) *Request {
-	r := NewRequest(l.catalogue, l.policy, pod)
-	return r.withClaims(l.devices.Ask(pod, r.Demand.GPUs, func(claim types.UID) bool {
-		node := l.claimedOn[claim]
-		return node != nil && slices.ContainsFunc(node.holders, func(h *Holder) bool {
-			return h.Pod.UID != pod.UID && slices.Contains(h.dra.claims, claim) && l.LaneOf(h) == r.Lane
-		})
-	}))
-}
-
-// ReadClaims adds the pod's claims for a caller that may not read the ledger, and
-// so takes the pod to pay for each.
-func (r *Request) ReadClaims(index *dra.Index) *Request {
-	return r.withClaims(index.Ask(r.Pod, r.Demand.GPUs, nil))
-}
-
-func (r *Request) withClaims(ask *dra.Ask) *Request {
-	if r.Claims = ask; ask != nil {
-		r.Demand.GPUs = ask.Typical()
-	}
-	return r
-}
-
-// DemandOn returns the most that the pod would take on a node.
-func (r *Request) DemandOn(node *Node) *gpu.Demand {
-	if r.Claims == nil {
-		return &r.Demand
-	}
-	return r.taking(r.Claims.On(node.Inventory.Offers).Most)
-}
-
-func (r *Request) taking(gpus []gpu.Amount) *gpu.Demand {
-	return &gpu.Demand{MilliCPU: r.Demand.MilliCPU, Memory: r.Demand.Memory, GPUs: gpus}
-}
-
-// fitGrant is Fit for a pod with claims: every device that it could receive must pass.
-func (r *Request) fitGrant(grant *dra.Grant, offers []gpu.Offer) (obstacles Obstacles, mismatch gpu.Mismatch) {
-	if grant.Unserved != nil {
-		obstacles |= NotOffered
-	}
-	for i := range offers {
-		obstacles |= fitUnits(gpu.Demand{GPUs: grant.Sure}.Units(offers[i].Resource), &offers[i])
-	}
-	for _, device := range grant.Devices {
-		mismatch |= r.Needs.Check(device)
-	}
-	if mismatch != 0 {
-		obstacles |= Unsuitable
-	}
-	return obstacles, mismatch
-}
-
-// Grant returns what DRA could give the pod on a node, or nil if it has no claims.
-func (a *Admission) Grant(node *Node) *dra.Grant { return a.verdicts[node.class.index].grant }
-
-// dearestFits is gpusFit for the most that the allocator could take. Where room
-// is kept for others, that is what must be spare.
-func (v *verdict) dearestFits(c *class, free *Room) bool {
-	return v.grant == nil || !slices.ContainsFunc(v.grant.Fresh, func(amount gpu.Amount) bool {
-		i := c.offerIndex(amount.Resource)
-		return i >= 0 && amount.Units > int64(max(0, free.gpus[i]))
-	})
+	return &Holder{Pod: pod, Node: node, namespace: claim.Namespace, dra: &claimed{podless: true}}
 }

@@ -14,14 +14,18 @@ func BenchmarkClaim(b *testing.B) {
 		full    float64
 		attempt attemptFunc
 	}{
-		{"half-full", 0.5, placeAndRemove},
-		{"98%-full", 0.98, placeAndRemove},
-		{"no-room", 1, failAndExplain},
+		{"half-full", 0.5, comeAndGo},
+		{"98%-full", 0.98, comeAndGo},
+		{"no-room", 1, waitInVain},
 	} {
 		b.Run("case="+tc.name, func(b *testing.B) {
 			fleet := fixture.Fleet{Nodes: 1000, Full: tc.full}
 			pods := fleet.Arrivals(benchPods)
-			compare(b, fleet.Cluster().With(fleet.Policy()...).ThroughDRA(pods), pods, tc.attempt)
+			objects := snapshotOf(fleet.Cluster().With(fleet.Policy()...).ThroughDRA(pods))
+			objects.TakenAt = fixture.Now
+			for _, name := range []string{"stock", "gpulane"} {
+				b.Run("scheduler="+name, func(b *testing.B) { measure(b, objects, Options{Stock: name == "stock", Live: true}, pods, tc.attempt) })
+			}
 		})
 	}
 }

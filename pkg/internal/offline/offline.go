@@ -31,6 +31,7 @@ import (
 
 	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
 	"github.com/gpulane/gpulane/pkg/internal/engine"
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/snapshot"
 )
 
@@ -43,8 +44,9 @@ type Options struct {
 	Stock bool
 	// Pack, with Stock, scores by MostAllocated with these weights.
 	Pack []config.ResourceSpec
-	// Parallel filters nodes as a live scheduler does, so that ties fall at random.
-	Parallel bool
+	// Live gives up repeatable results to work as a live scheduler at its fastest
+	// does: it filters in parallel and, with Stock, batches like pods.
+	Live bool
 	// Wording is that of the reports.
 	Wording diagnosis.Options
 }
@@ -60,6 +62,9 @@ type Cluster struct {
 	// Refused, if set, sees each of Run's attempts that fails. Like Binding it
 	// may add waiting pods, which the same Run then tries.
 	Refused func(Refusal)
+	// Drained, if set, is called by Run whenever gpulane's queue is empty. It
+	// reports whether it has added waiting pods, which come before any refill.
+	Drained func(*ledger.Ledger) bool
 
 	scheduler *scheduler.Scheduler
 	// engine is nil for the stock scheduler.
@@ -109,7 +114,7 @@ func (c *Cluster) start(ctx context.Context, objects *snapshot.Snapshot, options
 		return err
 	}
 	parallelism := cfg.Parallelism
-	if !options.Parallel {
+	if !options.Live {
 		parallelism = 1
 	}
 	settings := []scheduler.Option{
@@ -119,10 +124,13 @@ func (c *Cluster) start(ctx context.Context, objects *snapshot.Snapshot, options
 		scheduler.WithClock(c.Clock),
 		scheduler.WithNodeInfoSnapshot(c.view),
 	}
-	if options.Stock {
+	switch {
+	case options.Stock && options.Live:
+		enableBatching(&cfg.Profiles[0])
+	case options.Stock:
 		adaptStock(&cfg.Profiles[0], options.Pack)
 		settings = append(settings, scheduler.WithFrameworkOutOfTreeRegistry(frameworkruntime.Registry{repeatableName: c.newPreemption}))
-	} else {
+	default:
 		if c.engine, err = engine.New(cfg, c.Clock); err != nil {
 			return err
 		}

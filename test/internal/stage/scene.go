@@ -59,6 +59,9 @@ func (s *Stage) put(ctx context.Context, obj runtime.Object) error {
 	return s.Apply(ctx, manifest)
 }
 
+// DeviceTaintRules is the resource of that name.
+var DeviceTaintRules = schema.GroupVersionResource{Group: "resource.k8s.io", Version: "v1", Resource: "devicetaintrules"}
+
 // props are the kinds that Clear removes, owners first.
 var props = []schema.GroupVersionResource{
 	{Group: "admissionregistration.k8s.io", Version: "v1", Resource: "validatingadmissionpolicybindings"},
@@ -73,6 +76,9 @@ var props = []schema.GroupVersionResource{
 	{Version: "v1", Resource: "resourcequotas"},
 	{Group: "resource.k8s.io", Version: "v1", Resource: "resourceclaims"},
 	{Group: "resource.k8s.io", Version: "v1", Resource: "deviceclasses"},
+	{Group: "resource.k8s.io", Version: "v1", Resource: "resourceclaimtemplates"},
+	{Group: "resource.k8s.io", Version: "v1", Resource: "resourceslices"},
+	DeviceTaintRules,
 	{Version: "v1", Resource: "nodes"},
 	v1alpha1.GPUPoolResource,
 	v1alpha1.LaneResource,

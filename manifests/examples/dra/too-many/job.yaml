@@ -1,0 +1,18 @@
+# For gpulane explain -f: three pods want the two GPUs that the other examples leave.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: sweep
+spec:
+  parallelism: 3
+  template:
+    spec:
+      schedulerName: gpulane
+      restartPolicy: Never
+      resourceClaims:
+      - {name: gpu, resourceClaimTemplateName: one-gpu}
+      containers:
+      - name: main
+        image: registry.k8s.io/pause:3.10
+        resources:
+          claims: [{name: gpu}]
