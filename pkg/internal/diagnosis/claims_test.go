@@ -25,7 +25,7 @@ func TestClaims(t *testing.T) {
 		},
 		"the driver is missing on the selected node": {
 			cluster: objects{node, slice, bare("gpu-1").Label("zone", "east"), class, claim(1)}, pod: fixture.Pod("pod").Claims("mine").Select("zone", "east"),
-			verdict: needsChange, codes: codes{diagnosis.DRADriverMissing}, says: phrases{"gpu-1 has GPUs but no DRA driver"},
+			verdict: needsChange, codes: codes{diagnosis.DRADriverMissing, diagnosis.SelectorMismatch}, says: phrases{"gpu-1 has GPUs but no DRA driver"},
 		},
 		"the selector matches nothing": {
 			cluster: objects{node, slice, class, claim(1).Where(fixture.Attribute("productName") + " == 'A100'")}, pod: pod,

@@ -73,7 +73,7 @@ func Diagnose(ctx context.Context, attempt *Attempt, options Options) *Report {
 		e.report.Held = heldOnEvery(routes)
 	}
 
-	open := e.tell(ctx, routes)
+	open := e.tell(ctx, routes) || e.claimProblem() != nil
 	if len(routes) == 0 && e.claimProblem() == nil {
 		e.report.add(1, e.noNodes())
 	}

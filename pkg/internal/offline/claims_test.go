@@ -131,7 +131,7 @@ func TestReclaimOfDevices(t *testing.T) {
 		},
 		"a claim that has just lost its pod is waited for": {
 			given: published(draA100s(2), evictableBatch(), one("old").Holding("dra", 0).For("old"), one("chat")),
-			then:  then{arrive(batch("a", 1)), arrive(urgent()), waitsOn("chat", "dra", []string{"are released"})},
+			then:  then{arrive(batch("a", 1)), arrive(urgent()), waits("chat", "claim old, terminating")},
 		},
 		"a buffer refills itself": {
 			given: published(draA100s(2), evictableBatch(), one("train"), one("chat"), fixture.Pool("a100").Buffer(fixture.Buffer("chat", "interactive", 1).Evicts())),
