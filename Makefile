@@ -14,7 +14,7 @@ GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 BENCHSTAT := golang.org/x/perf/cmd/benchstat@v0.0.0-20260908200009-22c9c6c9d4da
 TOOLS := $(CURDIR)/bin/tools
 
-.PHONY: build test test-browser mutants demo sandbox bench lint generate verify-generated help FORCE
+.PHONY: build test test-browser mutants demo sandbox bench bench-live bench-packing lint generate verify-generated help FORCE
 
 build: bin/gpulane-scheduler bin/gpulane ## Build the binaries into bin/
 
@@ -35,6 +35,14 @@ sandbox: bin/gpulane-scheduler bin/gpulane-controlplane bin/gpulane-sandbox ## K
 
 bench: $(TOOLS)/benchstat ## Compare a scheduling decision with stock kube-scheduler's
 	@hack/bench.sh $(TOOLS)/benchstat
+
+bench-live: bin/gpulane-scheduler bin/gpulane-controlplane bin/gpulane-stock-scheduler bin/gpulane-bench ## Compare the two binaries on a throw-away cluster (Linux)
+	@bin/gpulane-bench live $(BENCH_FLAGS)
+
+bench-packing: bin/gpulane bin/gpulane-bench ## Compare packing on the openb trace, whose files are in TRACES
+	@test -d "$(TRACES)" || { echo "set TRACES to the directory of openb's CSV files; docs/performance.md says where to get them" >&2; exit 2; }
+	@bin/gpulane-bench packing $(BENCH_FLAGS) "$(TRACES)"/openb_node_list_gpu_node.csv "$(TRACES)"/openb_pod_list_*.csv
+	@bin/gpulane-bench churn $(BENCH_FLAGS) "$(TRACES)"/openb_node_list_gpu_node.csv "$(TRACES)"/openb_pod_list_default.csv
 
 lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint
 	go vet ./...
@@ -58,7 +66,7 @@ bin/gpulane: FORCE
 	@ln -sf gpulane bin/kubectl-gpulane
 	@ln -sf gpulane bin/kubectl_complete-gpulane
 
-bin/gpulane-controlplane bin/gpulane-sandbox bin/gpulane-stock-scheduler bin/gpulane-demo: FORCE
+bin/gpulane-controlplane bin/gpulane-sandbox bin/gpulane-stock-scheduler bin/gpulane-demo bin/gpulane-bench: FORCE
 	@hack/build.sh $@ ./test/cmd/$(@F:gpulane-%=%) "$(LDFLAGS)"
 
 $(TOOLS)/controller-gen:

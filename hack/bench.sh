@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Compares a scheduling decision in gpulane with one in stock kube-scheduler, and
-# times gpulane's Filters. docs/performance.md has the method.
+# Compares gpulane's scheduling decisions and Filters with stock kube-scheduler's.
+# docs/performance.md has the method.
 #
 # Usage: hack/bench.sh BENCHSTAT
 # ROUNDS (default 6) and BENCHTIME (default 1s) trade time for precision.
@@ -33,18 +33,33 @@ for ((round = 1; round <= rounds; round++)); do
 	echo "Round $round of $rounds" >&2
 	measure decisions offline -test.bench '^BenchmarkDecision$' -test.benchtime "${BENCHTIME:-1s}"
 	for plugin in gpufit lanes warmbuffer; do
-		measure filters "$plugin" -test.bench '^BenchmarkFilter' -test.benchtime 50ms
+		measure filters "$plugin" -test.bench '^BenchmarkFilter' -test.benchtime 100ms
 	done
 done
 
 printf '\nOne Filter call, by the number of nodes\n\n'
-"$benchstat" -filter '.unit:(ns/op OR allocs/op)' -ignore pkg -row .name,/case -col /nodes "$scratch/filters"
+"$benchstat" -filter '.unit:(cpu-ns/op OR allocs/op)' -ignore pkg -row .name,/case -col /nodes "$scratch/filters"
 
-printf '\nOne decision at 5,000 nodes\n\n'
-"$benchstat" -row /case -col /scheduler "$scratch/decisions"
+printf '\nOne decision\n\n'
+"$benchstat" -filter '.unit:(cpu-ns/op OR allocs/op OR "%full-scans")' -row /case -col /scheduler "$scratch/decisions"
 
-printf '\nCPU time of one decision, medians\n\n'
-"$benchstat" -filter '.unit:cpu-ns/op' -row /case -col /scheduler -format csv "$scratch/decisions" 2>/dev/null |
-	awk -F, '
-		BEGIN { printf "%-12s %10s %12s %15s\n", "case", "stock ms", "gpulane ms", "gpulane/stock" }
-		$1 != "" && $1 != "geomean" && $4 > 0 { printf "%-12s %10.2f %12.2f %15.3f\n", $1, $2 * 1000, $4 * 1000, $4 / $2 }'
+# medians RESULTS FILTER FLAGS... prints benchstat's rows as: name,median,interval,median,…
+medians() {
+	"$benchstat" -filter ".unit:cpu-ns/op $2" -format csv "${@:3}" "$scratch/$1" 2>/dev/null | awk -F, '$1 != "" && $1 != "geomean" && $2 > 0'
+}
+
+printf '\nRatios of median CPU times, at 5,000 nodes unless the case says otherwise\n\n'
+medians decisions '' -row /case -col /scheduler | awk -F, '
+	BEGIN { printf "%-22s %10s %12s %15s\n", "decision", "stock ms", "gpulane ms", "stock/gpulane" }
+	{ ours[$1] = $4; printf "%-22s %10.2f %12.2f %15.1f\n", $1, $2 * 1000, $4 * 1000, $2 / $4 }
+	END {
+		printf "\ngpulane at 15,000 nodes / at 1,000:  %.2f\n", ours["15000-nodes"] / ours["1000-nodes"]
+		printf "gpulane with 1,000 quotas / with 10: %.2f\n\n", ours["1000-quotas"] / ours["half-full"]
+	}'
+medians filters /nodes:5000 -ignore pkg -row .name,/case -col /nodes | awk -F, '
+	{ split(substr($1, 7), name, " "); filter[NR] = name[1]; verdict[NR] = name[2]; time[NR] = $2 }
+	name[1] == "NodeResourcesFit" { stock[name[2]] = $2 }
+	END {
+		printf "%-26s %6s %25s\n", "Filter", "ns", "NodeResourcesFit/Filter"
+		for (i = 1; i <= NR; i++) printf "%-26s %6.0f %25.1f\n", filter[i] " " verdict[i], time[i] * 1e9, stock[verdict[i]] / time[i]
+	}'

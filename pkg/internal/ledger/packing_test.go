@@ -67,6 +67,10 @@ func TestPacking(t *testing.T) {
 			fixture.NewCluster(a100("needed"), running("needed", 1, "4", "16Gi").Select(fixture.ModelLabel, "A100"), fixture.Node("spare").GPUs("T4", 8)),
 			fixture.Pod("p").GPUs(1), []string{"spare", "needed"},
 		},
+		"keeps a rare model that nobody has asked for yet": {
+			fixture.NewCluster(fixture.Node("rare").GPUs("H100", 1), a100("usual"), running("usual", 1, "4", "16Gi").Models("A100")),
+			fixture.Pod("p").GPUs(1), []string{"usual", "rare"},
+		},
 		"a lane may spread": {
 			fixture.NewCluster(spreading, a100("busy"), running("busy", 6, "24", "96Gi"), a100("calm"), running("calm", 1, "4", "16Gi"), a100("empty")),
 			fixture.Pod("p").GPUs(1).Lane("spreading"), []string{"empty", "calm", "busy"},

@@ -18,6 +18,9 @@ const (
 	scarcityWeight = 10
 	// highestScarcity keeps a price within its part of a cost.
 	highestScarcity = 256
+	// unseenDemand is the units that every model is taken to be needed for, once
+	// any is. A rare one would otherwise be given away before its first chooser came.
+	unseenDemand = 2
 	// mostChoosers bounds the work of pricing. Those that hold the most count.
 	mostChoosers = 32
 )
@@ -42,44 +45,59 @@ func (l *Ledger) observeChoice(m *mix, holder *Holder, units int64) {
 	}
 }
 
+// stock is a class's units of one resource.
+type stock struct {
+	*class
+	offer          int
+	free, scarcity int64
+}
+
 // price makes a class dear as far as pods need it: each chooser adds its share of
 // the demand, divided by its share of the free units, to the classes that it accepts.
 func (l *Ledger) price(name v1.ResourceName, m *mix) {
-	type stock struct {
-		*class
-		offer          int
-		free, scarcity int64
-	}
 	var stocks []*stock
-	var free int64
+	byModel := map[string][]*stock{}
 	for _, c := range l.classes {
 		if i := c.offerIndex(name); i >= 0 {
-			stocks = append(stocks, &stock{class: c, offer: i, free: c.freeUnits(i)})
-			free += stocks[len(stocks)-1].free
+			s, model := &stock{class: c, offer: i, free: c.freeUnits(i)}, c.offers[i].Device.Model
+			stocks, byModel[model] = append(stocks, s), append(byModel[model], s)
+		}
+	}
+	free, anyChoosy := freeIn(stocks), false
+	demand := func(units int64, accepted []*stock) {
+		scarcity := units * wholeGPU / m.total * free / (freeIn(accepted) + 1)
+		for _, s := range accepted {
+			s.scarcity += scarcity
 		}
 	}
 	choosers := slices.SortedFunc(maps.Values(m.choosers), func(a, b *chooser) int {
 		return cmp.Or(cmp.Compare(b.units, a.units), strings.Compare(a.key, b.key))
 	})
-	var accepted []*stock
-	for _, choosy := range choosers[:min(len(choosers), mostChoosers)] {
-		a := Admission{Request: choosy.request, Ledger: l}
-		var choice int64
-		accepted = accepted[:0]
-		for _, s := range stocks {
-			if a.Needs.Check(s.offers[s.offer].Device) == 0 && a.mayAccept(s.class) {
-				accepted, choice = append(accepted, s), choice+s.free
-			}
-		}
+	for _, pods := range choosers[:min(len(choosers), mostChoosers)] {
+		a := Admission{Request: pods.request, Ledger: l}
+		accepted := slices.DeleteFunc(slices.Clone(stocks), func(s *stock) bool {
+			return a.Needs.Check(s.offers[s.offer].Device) != 0 || !a.mayAccept(s.class)
+		})
 		if len(accepted) < len(stocks) {
-			for _, s := range accepted {
-				s.scarcity += choosy.units * wholeGPU / m.total * free / (choice + 1)
-			}
+			anyChoosy = true
+			demand(pods.units, accepted)
+		}
+	}
+	if anyChoosy {
+		for _, model := range byModel {
+			demand(unseenDemand, model)
 		}
 	}
 	for _, s := range stocks {
 		s.prices[s.offer] = scarcityWeight * min(s.scarcity, highestScarcity*wholeGPU)
 	}
+}
+
+func freeIn(stocks []*stock) (units int64) {
+	for _, s := range stocks {
+		units += s.free
+	}
+	return units
 }
 
 // freeUnits is the class's, of its i-th offer.

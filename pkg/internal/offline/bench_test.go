@@ -1,5 +1,3 @@
-//go:build unix
-
 package offline
 
 import (
@@ -7,7 +5,6 @@ import (
 	"fmt"
 	"runtime"
 	"strconv"
-	"syscall"
 	"testing"
 	"time"
 
@@ -19,6 +16,7 @@ import (
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 	"github.com/gpulane/gpulane/pkg/internal/engine"
 	"github.com/gpulane/gpulane/pkg/internal/fixture"
+	"github.com/gpulane/gpulane/pkg/internal/fixture/cputime"
 	"github.com/gpulane/gpulane/pkg/internal/snapshot"
 )
 
@@ -101,11 +99,10 @@ func measure(b *testing.B, objects *snapshot.Snapshot, options Options, pods []*
 	runtime.GC()
 
 	b.ReportAllocs()
-	before := cpuTime(b)
+	defer cputime.Start(b)()
 	for n := 1; b.Loop(); n++ {
 		next(n)
 	}
-	b.ReportMetric(float64(cpuTime(b)-before)/float64(b.N), "cpu-ns/op")
 	if c.engine != nil {
 		b.ReportMetric(100*float64(c.engine.Paths[engine.Bypassed]+c.engine.Paths[engine.FellBack])/float64(b.N+1), "%full-scans")
 	}
@@ -221,14 +218,4 @@ func chooseVictims(b *testing.B, c *Cluster, pod *v1.Pod, _ int) {
 	if _, status := c.fallback.RunPostFilterPlugins(c.ctx, state, pod, fitErr.Diagnosis.NodeToStatus); !status.IsSuccess() {
 		b.Fatalf("no victims for pod %s: %v", pod.Name, status)
 	}
-}
-
-// cpuTime is that of the whole process, so that it counts the goroutines that
-// filter in parallel, and the garbage collector's.
-func cpuTime(b *testing.B) time.Duration {
-	var usage syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-		b.Fatal(err)
-	}
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

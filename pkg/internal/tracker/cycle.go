@@ -45,6 +45,8 @@ type Cycle struct {
 	PlanOnly bool
 	// Remedy is set after the pod has failed to fit.
 	Remedy Remedy
+
+	records records
 }
 
 // Clone returns the cycle itself, which no Filter changes.
@@ -76,7 +78,7 @@ func (t *Tracker) Begin(ctx context.Context, handle fwk.Handle, state fwk.CycleS
 	} else if cycle.Standing = t.standing(book, request); !namespaceSeen {
 		cycle.Standing = NamespaceUnseen
 	}
-	cycle.Admission = book.Admit(request)
+	cycle.Admission, cycle.records = book.Admit(request), t.records
 	cycle.Holds = t.holdsAgainst(cycle.Admission)
 	cycle.Respect(cycle.Holds)
 	state.Write(stateKey, cycle)
@@ -110,17 +112,4 @@ func CycleOf(state fwk.CycleState) (*Cycle, error) {
 		return nil, fmt.Errorf("reading %q from the cycle state: %w", stateKey, err)
 	}
 	return data.(*Cycle), nil
-}
-
-// Lookup returns the cycle, and the ledger's record of a node.
-func Lookup(state fwk.CycleState, info fwk.NodeInfo) (*Cycle, *ledger.Node, error) {
-	cycle, err := CycleOf(state)
-	if err != nil {
-		return nil, nil, err
-	}
-	node := cycle.Ledger.Node(info.Node().Name)
-	if node == nil {
-		return nil, nil, fmt.Errorf("node %q is not in the ledger", info.Node().Name)
-	}
-	return cycle, node, nil
 }

@@ -32,8 +32,9 @@ type Tracker struct {
 	ledger  *ledger.Ledger
 	journal *journal
 	// seen follows the order of the snapshot's nodes, and places is its index.
-	seen   []seenNode
-	places map[string]int
+	seen    []seenNode
+	places  map[string]int
+	records records
 
 	mu      sync.Mutex
 	backlog *backlog
@@ -164,6 +165,7 @@ func (t *Tracker) syncNodes(logger klog.Logger, nodes []fwk.NodeInfo) {
 			t.ledger.RemoveNode(node.name)
 		}
 	}
+	t.records = newRecords(nodes, func(i int) *ledger.Node { return t.ledger.Node(t.seen[i].name) })
 }
 
 func (t *Tracker) syncNode(logger klog.Logger, place int, info fwk.NodeInfo) {

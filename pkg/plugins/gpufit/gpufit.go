@@ -25,8 +25,8 @@ var (
 )
 
 var (
-	reasonsMisfit = []string{"node(s) didn't have the GPUs or the size that the pod needs"}
-	reasonsFull   = []string{"node(s) didn't have room"}
+	misfit = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) didn't have the GPUs or the size that the pod needs")
+	full   = fwk.NewStatus(fwk.Unschedulable, "node(s) didn't have room")
 )
 
 type plugin struct {
@@ -67,9 +67,9 @@ func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, inf
 	case obstacles == 0:
 		return nil
 	case obstacles.Has(ledger.Misfit):
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonsMisfit...)
+		return cycle.Reject(info, misfit)
 	default:
-		return fwk.NewStatus(fwk.Unschedulable, reasonsFull...)
+		return cycle.Reject(info, full)
 	}
 }
 

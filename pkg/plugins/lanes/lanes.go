@@ -32,8 +32,8 @@ var (
 )
 
 var (
-	reasonsExcluded  = []string{"node(s) were in a pool that is closed to the pod's lane"}
-	reasonsOverLimit = []string{"node(s) were in a pool where the pod would pass a limit, or take room that is meant for others"}
+	excluded  = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were in a pool that is closed to the pod's lane")
+	overLimit = fwk.NewStatus(fwk.Unschedulable, "node(s) were in a pool where the pod would pass a limit, or take room that is meant for others")
 )
 
 type plugin struct {
@@ -76,9 +76,9 @@ func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, inf
 	case obstacles == 0:
 		return nil
 	case obstacles.Has(ledger.Excluded):
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonsExcluded...)
+		return cycle.Reject(info, excluded)
 	default:
-		return fwk.NewStatus(fwk.Unschedulable, reasonsOverLimit...)
+		return cycle.Reject(info, overLimit)
 	}
 }
 

@@ -21,7 +21,7 @@ var (
 	_ fwk.EnqueueExtensions = &plugin{}
 )
 
-var reasonsProtected = []string{"node(s) had room only in another lane's warm buffer"}
+var protected = fwk.NewStatus(fwk.Unschedulable, "node(s) had room only in another lane's warm buffer")
 
 type plugin struct {
 	handle  fwk.Handle
@@ -50,7 +50,7 @@ func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, inf
 		return fwk.AsStatus(err)
 	}
 	if cycle.HarmedBuffer(node) != nil {
-		return fwk.NewStatus(fwk.Unschedulable, reasonsProtected...)
+		return cycle.Reject(info, protected)
 	}
 	return nil
 }

@@ -121,6 +121,9 @@ func (s *Scheduler) Stop() {
 	s.process.terminate()
 }
 
+// PID returns the scheduler's process ID.
+func (s *Scheduler) PID() int { return s.process.cmd.Process.Pid }
+
 // Log returns all that the scheduler has printed. It is available until the cluster stops.
 func (s *Scheduler) Log() string {
 	return s.process.log()

@@ -1,0 +1,157 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"text/tabwriter"
+	"time"
+
+	"github.com/prometheus/procfs"
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/test/internal/object"
+	"github.com/gpulane/gpulane/test/internal/sandbox"
+	"github.com/gpulane/gpulane/test/internal/stage"
+)
+
+// stockConfig is stock at its fastest: no limit on its client, and batching not ruled out.
+const stockConfig = `apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+leaderElection: {leaderElect: false}
+clientConnection: {kubeconfig: %q, qps: 5000, burst: 5000}
+profiles:
+- pluginConfig:
+  - {name: PodTopologySpread, args: {defaultingType: List}}
+`
+
+// settleTime lets a scheduler finish with events and status updates, which are part of its cost.
+const settleTime = 3 * time.Second
+
+// reading is what one scheduler spent on one burst of pods.
+type reading struct{ cpuMillisPerPod, podsPerSecond, peakMiB float64 }
+
+func runLive(ctx context.Context, flags *flag.FlagSet, args []string) error {
+	nodes := flags.Int("nodes", 5000, "nodes in the fleet")
+	pods := flags.Int("pods", 5000, "pods that each scheduler places in each case")
+	crowd := flags.Int("crowd", 50000, "pods in all in the last case, which is for memory; 0 leaves it out")
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	s, err := stage.Start(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.Stop()
+	progress("Creating %d nodes", *nodes)
+	if err := s.Put(ctx, fleet(*nodes), pools(*nodes)); err != nil {
+		return err
+	}
+
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "CASE\tMEASURE\tSTOCK\tGPULANE\tGPULANE/STOCK")
+	compare := func(name string, shape shapeFunc) error {
+		var readings [2]reading
+		for i, scheduler := range []string{v1.DefaultSchedulerName, v1alpha1.SchedulerName} {
+			if readings[i], err = burst(ctx, s, scheduler, arrivals(*pods, scheduler, shape)); err != nil {
+				return fmt.Errorf("%s pods, %s: %w", name, scheduler, err)
+			}
+			progress("%s pods, %s: %+v", name, scheduler, readings[i])
+		}
+		row := func(measure string, stock, ours float64) {
+			fmt.Fprintf(table, "%s\t%s\t%.2f\t%.2f\t%.2f\n", name, measure, stock, ours, ours/stock)
+		}
+		row("CPU ms a pod", readings[0].cpuMillisPerPod, readings[1].cpuMillisPerPod)
+		row("pods a second", readings[0].podsPerSecond, readings[1].podsPerSecond)
+		row("peak MiB", readings[0].peakMiB, readings[1].peakMiB)
+		return nil
+	}
+	if err := errors.Join(compare("mixed", mixed), compare("identical", identical)); err != nil {
+		return err
+	}
+	if *crowd > *pods {
+		progress("Creating %d running pods", *crowd-*pods)
+		if err := s.Put(ctx, residents(*crowd-*pods, *nodes)); err != nil {
+			return err
+		}
+		if err := compare("crowded", mixed); err != nil {
+			return err
+		}
+	}
+	return table.Flush()
+}
+
+// burst starts a scheduler, has it place the pods, and leaves the cluster as it was.
+func burst(ctx context.Context, s *stage.Stage, name string, pods many) (r reading, err error) {
+	scheduler, err := startScheduler(ctx, s, name)
+	if err != nil {
+		return r, err
+	}
+	defer scheduler.Stop()
+	process, err := procfs.NewProc(scheduler.PID())
+	if err != nil {
+		return r, err
+	}
+	// Once it has placed one pod, start-up is over.
+	if _, err := place(ctx, s, arrivals(1, name, func(pod *object.PodBuilder, random *rand.Rand) { identical(pod.Named("first"), random) })); err != nil {
+		return r, err
+	}
+	before, beforeErr := process.Stat()
+	took, err := place(ctx, s, pods)
+	after, afterErr := process.Stat()
+	status, statusErr := process.NewStatus()
+	if err := errors.Join(err, beforeErr, afterErr, statusErr, stage.CheckLog(scheduler.Log())); err != nil {
+		return r, err
+	}
+	count := float64(len(pods))
+	r = reading{1000 * (after.CPUTime() - before.CPUTime()) / count, count / took.Seconds(), float64(status.VmHWM >> 20)}
+	scheduler.Stop()
+	return r, removeMeasured(ctx, s)
+}
+
+func startScheduler(ctx context.Context, s *stage.Stage, name string) (*sandbox.Scheduler, error) {
+	if name == v1alpha1.SchedulerName {
+		return s.StartScheduler(ctx, "")
+	}
+	path := filepath.Join(s.Dir, "stock.yaml")
+	if err := os.WriteFile(path, fmt.Appendf(nil, stockConfig, s.Kubeconfig), 0o600); err != nil {
+		return nil, err
+	}
+	return s.Cluster.StartScheduler(ctx, sandbox.SchedulerOptions{Binary: sandbox.StockSchedulerBinary, Args: []string{"--config=" + path}})
+}
+
+const measured = object.AppLabel + "=" + measuredApp
+
+// place creates pods, and returns how long it took until all were bound.
+func place(ctx context.Context, s *stage.Stage, pods many) (time.Duration, error) {
+	start := time.Now()
+	if err := s.Put(ctx, pods); err != nil {
+		return 0, err
+	}
+	err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, 20*time.Minute, true, func(ctx context.Context) (bool, error) {
+		waiting, err := s.Client.CoreV1().Pods(v1.NamespaceDefault).List(ctx, metav1.ListOptions{LabelSelector: measured, FieldSelector: "spec.nodeName=", Limit: 1})
+		return err == nil && len(waiting.Items) == 0, err
+	})
+	took := time.Since(start)
+	time.Sleep(settleTime)
+	return took, err
+}
+
+// removeMeasured asks again if a request runs out of time.
+func removeMeasured(ctx context.Context, s *stage.Stage) error {
+	return wait.PollUntilContextTimeout(ctx, time.Second, 20*time.Minute, true, func(ctx context.Context) (bool, error) {
+		err := s.Client.CoreV1().Pods(v1.NamespaceDefault).DeleteCollection(ctx, *metav1.NewDeleteOptions(0), metav1.ListOptions{LabelSelector: measured})
+		if apierrors.IsTimeout(err) {
+			return false, nil
+		}
+		return true, err
+	})
+}

@@ -1,0 +1,33 @@
+// Command bench measures the real binaries. docs/performance.md has the method.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+const usage = `Usage:
+  gpulane-bench live [flags]                    both schedulers on a sandbox
+  gpulane-bench packing [flags] NODES PODS...   openb's node list and pod lists, through gpulane simulate
+  gpulane-bench churn [flags] NODES PODS        the same, with pods that end`
+
+func main() {
+	commands := map[string]func(context.Context, *flag.FlagSet, []string) error{"live": runLive, "packing": runPacking, "churn": runChurn}
+	if len(os.Args) < 2 || commands[os.Args[1]] == nil {
+		fmt.Fprintln(os.Stderr, usage)
+		os.Exit(2)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := commands[os.Args[1]](ctx, flag.NewFlagSet(os.Args[1], flag.ExitOnError), os.Args[2:])
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
