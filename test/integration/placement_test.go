@@ -1,6 +1,9 @@
 package integration
 
 import (
+	"fmt"
+	"strconv"
+	"strings"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -8,12 +11,20 @@ import (
 	"github.com/gpulane/gpulane/test/internal/object"
 )
 
-// The fleet is larger than the shortlist of 8, which packing fills with other nodes than these pods need.
+// The fleet is larger than the shortlist of 16, which packing fills with other nodes than these pods need.
 func TestPlacementLooksBeyondTheShortlist(t *testing.T) {
-	const nodes = 12
+	const nodes, zones = 20, 4
 	c := newCluster(t)
-	c.start(a100Nodes(nodes, 8)...)
+	fleet := []object.Builder{object.Lane("serving", 10).Spreads()}
+	for i := range nodes {
+		fleet = append(fleet, object.Node(fmt.Sprint("gpu-", i)).GPUs(object.A100, 8).Label(v1.LabelTopologyZone, fmt.Sprint("zone-", i*zones/nodes)))
+	}
+	c.start(fleet...)
 
+	c.run("a lane that spreads", func(c *cluster) {
+		c.put(object.Pod("served").Lane("serving").GPUs(1).Times(nodes))
+		c.wantEqual("nodes in use", len(c.wantApp("served", nodes, 0).ByNode()), nodes)
+	})
 	c.run("replicas are packed", func(c *cluster) {
 		c.put(object.Pod("packed").GPUs(1).Deployment(3))
 		c.wantEqual("nodes in use", len(c.wantApp("packed", 3, 0).ByNode()), 1)
@@ -25,6 +36,16 @@ func TestPlacementLooksBeyondTheShortlist(t *testing.T) {
 	c.run("ScheduleAnyway spread", func(c *cluster) {
 		c.put(object.Pod("spread").GPUs(1).PreferSpreadOver(v1.LabelHostname).Times(nodes))
 		c.wantEqual("nodes in use", len(c.wantApp("spread", nodes, 0).ByNode()), nodes)
+	})
+	c.run("ScheduleAnyway spread over zones", func(c *cluster) {
+		c.put(object.Pod("zonal").PreferSpreadOver(v1.LabelTopologyZone).Times(2 * zones))
+		byZone := map[int]int{}
+		for name, pods := range c.wantApp("zonal", 2*zones, 0).ByNode() {
+			i, err := strconv.Atoi(strings.TrimPrefix(name, "gpu-"))
+			c.must(err)
+			byZone[i*zones/nodes] += pods
+		}
+		c.wantEqual("pods by zone", byZone, map[int]int{0: 2, 1: 2, 2: 2, 3: 2})
 	})
 	c.run("required anti-affinity", func(c *cluster) {
 		c.put(object.Pod("apart").GPUs(1).OnePerNode().Times(nodes + 1))

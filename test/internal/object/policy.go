@@ -33,6 +33,12 @@ func (b *LaneBuilder) Evictable() *LaneBuilder {
 	return b
 }
 
+// Spreads has the lane's pods go to the emptiest nodes.
+func (b *LaneBuilder) Spreads() *LaneBuilder {
+	b.lane.Spec.Placement = v1alpha1.PlacementSpread
+	return b
+}
+
 // MinRuntime shields the lane's pods from eviction for a while.
 func (b *LaneBuilder) MinRuntime(d time.Duration) *LaneBuilder {
 	b.lane.Spec.MinRuntime = &metav1.Duration{Duration: d}
