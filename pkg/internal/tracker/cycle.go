@@ -44,6 +44,8 @@ type Cycle struct {
 	PlanOnly bool
 	// Remedy is set after the pod has failed to fit.
 	Remedy Remedy
+
+	records records
 }
 
 // Clone returns the cycle itself, which no Filter changes.
@@ -75,7 +77,7 @@ func (t *Tracker) Begin(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 	} else if cycle.Standing = t.standing(book, request); !namespaceSeen {
 		cycle.Standing = NamespaceUnseen
 	}
-	cycle.Admission = book.Admit(request)
+	cycle.Admission, cycle.records = book.Admit(request), t.records
 	cycle.Holds = t.holdsAgainst(cycle.Admission)
 	cycle.Respect(cycle.Holds)
 	state.Write(stateKey, cycle)
@@ -109,17 +111,4 @@ func CycleOf(state fwk.CycleState) (*Cycle, error) {
 		return nil, fmt.Errorf("reading %q from the cycle state: %w", stateKey, err)
 	}
 	return data.(*Cycle), nil
-}
-
-// Lookup returns the cycle, and the ledger's record of a node.
-func Lookup(state fwk.CycleState, info fwk.NodeInfo) (*Cycle, *ledger.Node, error) {
-	cycle, err := CycleOf(state)
-	if err != nil {
-		return nil, nil, err
-	}
-	node := cycle.Ledger.Node(info.Node().Name)
-	if node == nil {
-		return nil, nil, fmt.Errorf("node %q is not in the ledger", info.Node().Name)
-	}
-	return cycle, node, nil
 }
