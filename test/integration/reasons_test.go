@@ -3,8 +3,6 @@ package integration
 import (
 	"testing"
 
-	v1 "k8s.io/api/core/v1"
-
 	"github.com/gpulane/gpulane/test/internal/object"
 )
 
