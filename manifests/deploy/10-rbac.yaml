@@ -16,6 +16,9 @@ rules:
 - apiGroups: [gpulane.dev]
   resources: [gpupools/status]
   verbs: [patch]
+- apiGroups: [scheduling.x-k8s.io]
+  resources: [podgroups]
+  verbs: [list, watch]
 # To tell a pod that its own Deployment's rollout holds the GPUs it waits for.
 - apiGroups: [apps]
   resources: [deployments]

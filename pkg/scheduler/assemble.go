@@ -58,7 +58,7 @@ func assemble(ctx context.Context, opts *options.Options) (run func() error, err
 
 	return func() error {
 		// Policy comes first, since it orders the queue that the informers fill.
-		if err := controller.WatchPolicy(ctx, config.Client, dyn, core.Store, core.Waitlist); err != nil {
+		if err := controller.WatchPolicy(ctx, config.Client, dyn, core.Tracker); err != nil {
 			return err
 		}
 		return app.Run(ctx, config, sched)

@@ -33,6 +33,9 @@ const (
 	AnnotationAssignedLane = "gpulane.dev/assigned-lane"
 )
 
+// AnnotationTopologyKey, on a PodGroup, names a node label whose value all its members must share.
+const AnnotationTopologyKey = "gpulane.dev/topology-key"
+
 // PodGathering is a condition of a waiting pod. It is true while room is
 // gathered for the pod, from its last transition on.
 const PodGathering = "gpulane.dev/Gathering"

@@ -20,18 +20,21 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
+	schedulingv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
-	"github.com/gpulane/gpulane/pkg/internal/policy"
+	"github.com/gpulane/gpulane/pkg/internal/gang"
+	"github.com/gpulane/gpulane/pkg/internal/tracker"
 	"github.com/gpulane/gpulane/pkg/internal/waitlist"
 )
 
 // crdPollInterval is how soon CRDs that are installed later take effect.
 const crdPollInterval = time.Second
 
-// WatchPolicy keeps the store up to date until the context ends, and retries the
-// pods that a change may help. It returns once the store is complete.
-func WatchPolicy(ctx context.Context, client kubernetes.Interface, dyn dynamic.Interface, store *policy.Store, waiting *waitlist.Waitlist) error {
+// WatchPolicy keeps the store and the PodGroups up to date until the context ends, and retries the
+// pods that a change may help. It returns once both are complete.
+func WatchPolicy(ctx context.Context, client kubernetes.Interface, dyn dynamic.Interface, shared *tracker.Tracker) error {
+	store, waiting := shared.Store, shared.Waitlist
 	wakeAllIf := func(changed bool) {
 		if changed {
 			waiting.Wake(func(*waitlist.Entry, bool) bool { return true })
@@ -51,12 +54,17 @@ func WatchPolicy(ctx context.Context, client kubernetes.Interface, dyn dynamic.I
 		func(object *unstructured.Unstructured) {
 			wakeAllIf(store.SetLane(decode[v1alpha1.Lane](object, "rank", "namespaceSelector")))
 		},
-		func(name string) { wakeAllIf(store.DeleteLane(name)) }))
+		func(name cache.ObjectName) { wakeAllIf(store.DeleteLane(name.Name)) }))
 	run(optionalInformer(dyn.Resource(v1alpha1.GPUPoolResource)), handler(
 		func(object *unstructured.Unstructured) {
 			wakeAllIf(store.SetPool(decode[v1alpha1.GPUPool](object, "models", "nodeSelector", "precedence")))
 		},
-		func(name string) { wakeAllIf(store.DeletePool(name)) }))
+		func(name cache.ObjectName) { wakeAllIf(store.DeletePool(name.Name)) }))
+	run(optionalInformer(dyn.Resource(gang.Resource)), handler(
+		func(object *unstructured.Unstructured) {
+			shared.Gangs.SetGroup(decode[schedulingv1alpha1.PodGroup](object))
+		},
+		func(name cache.ObjectName) { shared.Gangs.DeleteGroup(name.AsNamespacedName()) }))
 	// An informer of our own: the scheduler's start only after the queue needs this.
 	run(coreinformers.NewNamespaceInformer(client, 0, nil), handler(
 		func(namespace *v1.Namespace) {
@@ -66,25 +74,25 @@ func WatchPolicy(ctx context.Context, client kubernetes.Interface, dyn dynamic.I
 				})
 			}
 		},
-		store.DeleteNamespace))
+		func(name cache.ObjectName) { store.DeleteNamespace(name.Name) }))
 
 	if err := errors.Join(errs...); err != nil {
 		return fmt.Errorf("watching policy: %w", err)
 	}
-	klog.FromContext(ctx).Info("Loading lanes, pools and namespaces")
+	klog.FromContext(ctx).Info("Loading lanes, pools, PodGroups and namespaces")
 	if !cache.WaitForCacheSync(ctx.Done(), synced...) {
 		return fmt.Errorf("loading policy: %w", context.Cause(ctx))
 	}
 	return nil
 }
 
-func handler[Object any](set func(Object), remove func(name string)) cache.ResourceEventHandler {
+func handler[Object any](set func(Object), remove func(cache.ObjectName)) cache.ResourceEventHandler {
 	return cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(obj any) { set(obj.(Object)) },
 		UpdateFunc: func(_, obj any) { set(obj.(Object)) },
 		DeleteFunc: func(obj any) {
 			if name, err := cache.DeletionHandlingObjectToName(obj); err == nil {
-				remove(name.Name)
+				remove(name)
 			}
 		},
 	}

@@ -53,6 +53,7 @@ const (
 	GuaranteeProtected    Code = "GuaranteeProtected"
 	HeldForOlderPod       Code = "HeldForOlderPod"
 	WaitingForVictims     Code = "WaitingForVictims"
+	GangIncomplete        Code = "GangIncomplete"
 	UnknownLane           Code = "UnknownLane"
 	LaneNotAllowed        Code = "LaneNotAllowed"
 	PoolInvalid           Code = "PoolInvalid"

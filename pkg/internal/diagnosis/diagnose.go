@@ -52,6 +52,13 @@ type examiner struct {
 
 // Diagnose explains a failed attempt.
 func Diagnose(ctx context.Context, attempt *Attempt, options Options) *Report {
+	if attempt.Cycle.Gang != nil {
+		return diagnoseMember(ctx, attempt, options)
+	}
+	return diagnosePod(ctx, attempt, options)
+}
+
+func diagnosePod(ctx context.Context, attempt *Attempt, options Options) *Report {
 	e := &examiner{Cycle: attempt.Cycle, Options: options, attempt: attempt}
 	if e.Remedy.Nominated() != "" {
 		return e.waitingForVictims()

@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -15,13 +16,9 @@ import (
 func (e *examiner) waitingForVictims() *Report {
 	node := e.Ledger.Node(e.Remedy.Node)
 	e.report.Passing = true
-	awaited := "the claims of pods that have stopped are released"
-	if pods := slices.DeleteFunc(slices.Clone(e.Remedy.Awaited), (*ledger.Holder).IsClaim); len(pods) > 0 {
-		awaited = e.describePods(pods) + hasOrHave(len(pods)) + " stopped"
-	}
 	e.report.add(EveryRoute, Cause{
 		Code:    WaitingForVictims,
-		Facts:   fmt.Sprintf("room is kept for this pod on %s, once %s", e.some(node), awaited),
+		Facts:   fmt.Sprintf("room is kept for this pod on %s, once %s", e.some(node), e.awaited()),
 		Fix:     "none is needed; it takes at most their grace period",
 		Passing: true,
 		subject: node.Name,
@@ -33,6 +30,13 @@ func (e *examiner) waitingForVictims() *Report {
 	}
 	e.report.Blockers = waitlist.Blockers{Room: pools, Limit: pools, Buffer: pools, Share: pools, Yields: len(e.Holds) > 0}
 	return &e.report
+}
+
+func (e *examiner) awaited() string {
+	if pods := slices.DeleteFunc(slices.Clone(e.Remedy.Awaited), (*ledger.Holder).IsClaim); len(pods) > 0 {
+		return e.describePods(pods) + hasOrHave(len(pods)) + " stopped"
+	}
+	return "the claims of pods that have stopped are released"
 }
 
 func hasOrHave(n int) string {
@@ -67,7 +71,11 @@ func (e *examiner) tellRemedy(routes []*route) {
 		report.Notes, report.remedy = append(report.Notes, fmt.Sprintf(format, args...)), report.remedy+"\n"+subject
 	}
 	if node := e.Ledger.Node(remedy.Gathering.Node); node != nil {
-		note("gathering on "+node.Name, "Room is being gathered for it on %s.", e.some(node))
+		where := e.some(node)
+		if others := len(strings.Fields(remedy.Gathering.Others)); others > 0 {
+			where += " and " + plural(int64(others), "other node")
+		}
+		note("gathering on "+node.Name, "Room is being gathered for it on %s.", where)
 	}
 	if remedy.Hypothetical {
 		for _, victim := range remedy.Victims {

@@ -3,17 +3,16 @@ package diagnosis
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	resourcehelper "k8s.io/component-helpers/resource"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
+	"github.com/gpulane/gpulane/pkg/internal/placement"
 	"github.com/gpulane/gpulane/pkg/internal/typo"
 )
 
@@ -35,11 +34,11 @@ func (e *examiner) askUpstream(ctx context.Context, groups []*route) (split []*r
 	original := state.GetSkipFilterPlugins()
 	defer state.SetSkipFilterPlugins(original)
 	skipped := original.Union(sets.New(mirroredFilters...)).Insert(e.attempt.OwnFilters...)
-	if len(e.otherResources()) == 0 {
+	if len(e.Ledger.Catalogue().UncountedResources(e.Pod)) == 0 {
 		skipped.Insert(names.NodeResourcesFit)
 	}
 	state.SetSkipFilterPlugins(skipped)
-	constrained := !skipped.Has(names.NodeResourcesFit) || hasOtherConstraints(e.Pod)
+	constrained := !skipped.Has(names.NodeResourcesFit) || placement.DependsOnOthers(e.Pod)
 
 	for _, group := range groups {
 		// Asking the allocator of every full node would cost more than all the rest.
@@ -104,34 +103,13 @@ func messagesOf(statuses []*fwk.Status) (messages string) {
 	return messages
 }
 
-func hasOtherConstraints(pod *v1.Pod) bool {
-	spec := &pod.Spec
-	hasHostPort := func(c v1.Container) bool {
-		return slices.ContainsFunc(c.Ports, func(port v1.ContainerPort) bool { return port.HostPort != 0 })
-	}
-	return len(volumeClaims(pod))+len(spec.TopologySpreadConstraints) > 0 ||
-		spec.Affinity != nil && (spec.Affinity.PodAffinity != nil || spec.Affinity.PodAntiAffinity != nil) ||
-		slices.ContainsFunc(spec.Containers, hasHostPort) || slices.ContainsFunc(spec.InitContainers, hasHostPort)
-}
-
-// otherResources are those that the pod requests and the ledger doesn't count.
-func (e *examiner) otherResources() []v1.ResourceName {
-	requested := slices.Sorted(maps.Keys(resourcehelper.PodRequests(e.Pod, resourcehelper.PodResourcesOptions{})))
-	return slices.DeleteFunc(requested, e.isCounted)
-}
-
-func (e *examiner) isCounted(name v1.ResourceName) bool {
-	_, isGPU := e.Ledger.Catalogue().VendorOf(name)
-	return isGPU || name == v1.ResourceCPU || name == v1.ResourceMemory
-}
-
 func (e *examiner) withoutMirroredReasons(status *fwk.Status) *fwk.Status {
 	if status.Plugin() != names.NodeResourcesFit {
 		return status
 	}
 	reasons := slices.DeleteFunc(slices.Clone(status.Reasons()), func(reason string) bool {
 		name, isShortage := strings.CutPrefix(reason, insufficient)
-		return !isShortage || e.isCounted(v1.ResourceName(name))
+		return !isShortage || e.Ledger.Catalogue().Counts(v1.ResourceName(name))
 	})
 	if len(reasons) == 0 {
 		return nil

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	gangplugin "github.com/gpulane/gpulane/pkg/plugins/gang"
 	"github.com/gpulane/gpulane/pkg/plugins/gpufit"
 	"github.com/gpulane/gpulane/pkg/plugins/lanes"
 	"github.com/gpulane/gpulane/pkg/plugins/reclaim"
@@ -62,7 +63,7 @@ func defaultProfile(profile *configv1.KubeSchedulerProfile) {
 		}
 	}
 	enable(&plugins.MultiPoint, weighted(gpufit.Name, 2), configv1.Plugin{Name: lanes.Name}, configv1.Plugin{Name: warmbuffer.Name},
-		configv1.Plugin{Name: reclaim.Name})
+		configv1.Plugin{Name: gangplugin.Name}, configv1.Plugin{Name: reclaim.Name})
 	enable(&plugins.PostFilter, configv1.Plugin{Name: reclaim.Name})
 	// Listed at both points, our filters run first; they are the cheapest.
 	for _, name := range ownFilters {

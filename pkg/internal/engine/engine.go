@@ -29,6 +29,7 @@ import (
 	"github.com/gpulane/gpulane/pkg/internal/refill"
 	"github.com/gpulane/gpulane/pkg/internal/tracker"
 	"github.com/gpulane/gpulane/pkg/internal/waitlist"
+	gangplugin "github.com/gpulane/gpulane/pkg/plugins/gang"
 	"github.com/gpulane/gpulane/pkg/plugins/gpufit"
 	"github.com/gpulane/gpulane/pkg/plugins/lanes"
 	"github.com/gpulane/gpulane/pkg/plugins/reclaim"
@@ -36,7 +37,7 @@ import (
 )
 
 var (
-	ownFilters = []string{gpufit.Name, lanes.Name, warmbuffer.Name}
+	ownFilters = []string{gpufit.Name, lanes.Name, warmbuffer.Name, gangplugin.Name}
 	ownPlugins = append(slices.Clone(ownFilters), reclaim.Name)
 )
 
@@ -106,6 +107,7 @@ func (e *Engine) Registry() frameworkruntime.Registry {
 		gpufit.Name:     factory(gpufit.New),
 		lanes.Name:      factory(lanes.New),
 		warmbuffer.Name: factory(warmbuffer.New),
+		gangplugin.Name: factory(gangplugin.New),
 		reclaim.Name: factory(func(handle fwk.Handle, shared *tracker.Tracker) fwk.Plugin {
 			e.reclaimers[handle.ProfileName()] = reclaim.New(handle, shared).(fwk.PostFilterPlugin)
 			return e.reclaimers[handle.ProfileName()]
@@ -130,17 +132,21 @@ func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, pods co
 		return schedutil.PatchPodStatus(ctx, first.ClientSet(), pod.Name, pod.Namespace, base, status)
 	}
 	e.scheduler, e.pods, e.logger = sched, pods, klog.FromContext(ctx)
+	e.attachGangs(first)
 	sched.Cache = e.Follow(sched.Cache)
 	e.scan, sched.SchedulePod = sched.SchedulePod, e.schedulePod
 	e.requeue, sched.FailureHandler = sched.FailureHandler, e.handleFailure
 	return nil
 }
 
-// FollowPods feeds the tracker what the snapshot lacks: nominations, and the
-// pods that stop waiting.
+// FollowPods feeds the tracker what the snapshot lacks: nominations, gangs, and
+// the pods that stop waiting.
 func (e *Engine) FollowPods(pods coreinformers.PodInformer) (cache.InformerSynced, error) {
 	registration, err := pods.Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: func(obj any) { e.PodChanged(obj.(*v1.Pod)) },
+		AddFunc: func(obj any) {
+			e.PodChanged(obj.(*v1.Pod))
+			e.MemberChanged(nil, obj.(*v1.Pod))
+		},
 		UpdateFunc: func(oldObj, newObj any) {
 			before, after := oldObj.(*v1.Pod), newObj.(*v1.Pod)
 			// After a broken watch, a pod that was recreated looks like an update.
@@ -150,12 +156,14 @@ func (e *Engine) FollowPods(pods coreinformers.PodInformer) (cache.InformerSynce
 			if tracker.IsWaiting(before) || tracker.IsWaiting(after) {
 				e.PodChanged(after)
 			}
+			e.MemberChanged(before, after)
 		},
 		DeleteFunc: func(obj any) {
 			if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
 				obj = tombstone.Obj
 			}
 			e.PodGone(obj.(*v1.Pod))
+			e.MemberChanged(obj.(*v1.Pod), nil)
 		},
 	})
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
+	"github.com/gpulane/gpulane/pkg/internal/gang"
 	"github.com/gpulane/gpulane/pkg/internal/tracker"
 	"github.com/gpulane/gpulane/pkg/internal/victims"
 	"github.com/gpulane/gpulane/pkg/internal/waitlist"
@@ -79,6 +80,10 @@ func (e *Engine) Diagnose(ctx context.Context, err error, options diagnosis.Opti
 // handleFailure has upstream requeue the pod, but tells the pod in our words.
 func (e *Engine) handleFailure(ctx context.Context, profile framework.Framework, queued *framework.QueuedPodInfo, status *fwk.Status, nomination *fwk.NominatingInfo, start time.Time) {
 	report := e.Diagnose(ctx, status.AsError(), e.wording)
+	if _, isMember := gang.Of(queued.Pod); report == nil && isMember {
+		e.requeueMember(ctx, profile, queued, status, nomination, start)
+		return
+	}
 	if report == nil {
 		// Room is not held for a pod that may never be bound. Upstream drops its nomination too.
 		e.Decide(queued.Pod, tracker.Intent{Unplaceable: true})
@@ -110,6 +115,9 @@ func (e *Engine) handleFailure(ctx context.Context, profile framework.Framework,
 			entry.Awaits.Insert(holder.Pod.UID)
 		}
 	}
+	if cycle.AwaitsGang() {
+		e.fileMember(cycle, entry, found)
+	}
 	if entry.Yields || len(entry.Buffer) > 0 && len(cycle.Holds) > 0 {
 		// A hold can also lapse with no event, as when a victim gets stuck.
 		entry.RetryAt = victims.Earlier(entry.RetryAt, e.clock.Now().Add(recheckHolds))
@@ -121,10 +129,13 @@ func (e *Engine) handleFailure(ctx context.Context, profile framework.Framework,
 		entry.Message = previous.Message
 	}
 	e.Waitlist.File(entry, cycle.Epoch)
-	e.Decide(cycle.Pod, tracker.Intent{Nominated: remedy.Nominated(), Gathering: remedy.Gathering, Unplaceable: cycle.Refused || refusedUpstream})
+	e.Decide(cycle.Pod, tracker.Intent{Nominated: remedy.Nominated(), Gathering: remedy.Gathering, Gathered: remedy.Gathered, Unplaceable: cycle.Refused || refusedUpstream})
+	if cycle.AwaitsGang() {
+		e.tellGang(cycle, report)
+	}
 
 	// Plugins that are pending requeue without back-off, which the waitlist makes safe.
-	found.PendingPlugins = hintingPlugins(&report.Blockers)
+	found.PendingPlugins = hintingPlugins(&entry.Blockers)
 	found.UnschedulablePlugins = found.UnschedulablePlugins.Union(found.PendingPlugins)
 	// This is what upstream logs, and it spares a histogram of every node.
 	found.PreFilterMsg, found.PostFilterMsg = entry.Message, ""

@@ -79,6 +79,14 @@ func (e *Engine) schedulePod(ctx context.Context, profile framework.Framework, s
 		return e.fail(attempt, unscanned(pod, len(nodes), status))
 	}
 
+	if m := attempt.Cycle.Gang; m != nil && m.Node != "" {
+		result, err := e.scan(ctx, &shortlisted{prefiltered{Framework: profile, result: narrowed.Merge(&fwk.PreFilterResult{NodeNames: sets.New(m.Node)})}}, state, queued)
+		if _, noneFits := errors.AsType[*framework.FitError](err); !noneFits {
+			e.Paths[Shortlisted]++
+			return result, err
+		}
+	}
+
 	around := topologyOf(queued.PodInfo)
 	if len(around.apart) > 0 {
 		attempt.Cycle.KeepApart(around.shuns)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
+	gangplugin "github.com/gpulane/gpulane/pkg/plugins/gang"
 	"github.com/gpulane/gpulane/pkg/plugins/lanes"
 	"github.com/gpulane/gpulane/pkg/plugins/reclaim"
 )
@@ -21,7 +22,7 @@ func checkFeatureGates() error {
 		gate featuregate.Feature
 		why  string
 	}{
-		{features.GenericWorkload, "its pod groups are placed and preempted without regard to lanes, limits or buffers"},
+		{features.GenericWorkload, "its pod groups are placed and preempted without regard to lanes, limits or buffers; use a PodGroup of scheduling.x-k8s.io"},
 		{features.InPlacePodVerticalScalingSchedulerPreemption, "it needs stock preemption, which ignores lanes, limits and buffers"},
 		{features.CoordinatedLeaderElection, "it would stand for election under the default scheduler's name"},
 	} {
@@ -43,7 +44,8 @@ func checkPlugins(plugins *config.Plugins) error {
 		{"preFilter", plugins.PreFilter, ownFilters},
 		{"filter", plugins.Filter, slices.Concat(ownFilters, []string{names.NodeAffinity, names.TaintToleration, names.NodeUnschedulable})},
 		{"postFilter", plugins.PostFilter, []string{reclaim.Name}},
-		{"reserve", plugins.Reserve, []string{lanes.Name}},
+		{"reserve", plugins.Reserve, []string{lanes.Name, gangplugin.Name}},
+		{"permit", plugins.Permit, []string{gangplugin.Name}},
 		{"bind", plugins.Bind, []string{lanes.Name}},
 	} {
 		for _, name := range point.required {

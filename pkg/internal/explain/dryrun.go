@@ -36,6 +36,14 @@ func DryRun(ctx context.Context, cluster *snapshot.Snapshot, manifest []runtime.
 	e := New(applied, options)
 	defer e.Close()
 
+	// A gang's members may be of several workloads, and replace those that it has now.
+	for _, w := range workloads {
+		if isGang(w) {
+			if err := errors.Join(e.remove(ctx, w.Owns(cluster)), e.expect(ctx, replicasOf(w))); err != nil {
+				return nil, fmt.Errorf("%s %s: %w", w.Kind, w.Name, err)
+			}
+		}
+	}
 	results := make([]*Result, len(workloads))
 	for i, w := range workloads {
 		results[i] = newResult(w)
@@ -77,12 +85,15 @@ func (e *Explainer) apply(ctx context.Context, result *Result, w *workload.Workl
 		return err
 	}
 	own := w.Owns(before)
-	stuck, err := e.surgeCauses(ctx, w, own, before)
-	if err != nil {
-		return err
-	}
-	if err := e.remove(ctx, own); err != nil {
-		return err
+	var stuck []diagnosis.Cause
+	var err error
+	if !isGang(w) {
+		if stuck, err = e.surgeCauses(ctx, w, own, before); err != nil {
+			return err
+		}
+		if err := e.remove(ctx, own); err != nil {
+			return err
+		}
 	}
 	if len(own) > 0 {
 		result.note("It is in the cluster already, so it is judged as if its present pods were gone.")
@@ -90,13 +101,7 @@ func (e *Explainer) apply(ctx context.Context, result *Result, w *workload.Workl
 	if _, isDaemonSet := w.Object.(*appsv1.DaemonSet); isDaemonSet {
 		result.note("A DaemonSet is judged by one pod, on any node.")
 	}
-	err = e.create(ctx, result, w, ownRules, func(yield func(*v1.Pod) bool) {
-		for i := range w.Replicas {
-			if pod, _ := w.Pod(i); !yield(pod) {
-				return
-			}
-		}
-	})
+	err = e.create(ctx, result, w, ownRules, replicasOf(w))
 	// If no replica fits even alone, the old pods are not what is in the way.
 	if result.Placed > 0 {
 		result.lead(stuck)

@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	schedulingv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
@@ -125,6 +126,7 @@ func withoutPolicy(objects *snapshot.Snapshot) *snapshot.Snapshot {
 func withoutOurKeys(pod *v1.Pod) *v1.Pod {
 	bare := pod.DeepCopy()
 	delete(bare.Labels, v1alpha1.LabelLane)
+	delete(bare.Labels, schedulingv1alpha1.PodGroupLabel)
 	maps.DeleteFunc(bare.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/") })
 	return bare
 }

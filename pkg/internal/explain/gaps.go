@@ -5,6 +5,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/gpulane/gpulane/pkg/internal/gang"
 	"github.com/gpulane/gpulane/pkg/internal/snapshot"
 )
 
@@ -17,6 +18,9 @@ func (e *Explainer) unseen(r rules, pod *v1.Pod) []string {
 	unseen := Unseen(s, "", "nodes", "pods")
 	if r == ownRules {
 		unseen = Unseen(s, "", Essentials...)
+		if _, isMember := gang.Of(pod); isMember {
+			unseen = append(unseen, Unseen(s, pod.Namespace, "podgroups")...)
+		}
 		// A namespace's labels choose its lane, which matters only under a policy.
 		if len(s.Lanes)+len(s.Pools) > 0 {
 			unseen = append(unseen, Unseen(s, pod.Namespace, "namespaces")...)

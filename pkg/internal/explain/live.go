@@ -124,6 +124,11 @@ func (e *Explainer) follow(ctx context.Context, result *Result, m *members) erro
 		result.place(pod.Spec.NodeName)
 		noteBound(result, pod)
 	}
+	if m.missing > 0 && templateRules == ownRules && isGang(m.Workload) {
+		if err := e.expect(ctx, m.unborn(e.Snapshot)); err != nil {
+			return err
+		}
+	}
 	if err := e.placeWaiting(ctx, result, waiting); err != nil || m.missing == 0 {
 		return err
 	}
@@ -147,7 +152,7 @@ func (e *Explainer) placeWaiting(ctx context.Context, result *Result, waiting []
 		if err != nil {
 			return err
 		}
-		slices.SortStableFunc(waiting, book.Policy().Compare)
+		slices.SortStableFunc(waiting, book.Policy().CompareStrictly)
 	}
 	for _, pod := range waiting {
 		j, err := e.judge(ctx, place, e.rulesOf(pod), pod, endedCauses(pod))

@@ -12,8 +12,6 @@ import (
 
 const (
 	annotationPrefix = "gpulane.dev/"
-	// topologyKeyAnnotation belongs on a PodGroup, but is easily put on its pods.
-	topologyKeyAnnotation = annotationPrefix + "topology-key"
 
 	// maxQuoted keeps a huge value from filling an event.
 	maxQuoted = 64
@@ -94,7 +92,7 @@ func unknownAnnotation(key string) (problem, fix string) {
 		return "has no effect, because the lane is a label", "move it to metadata.labels"
 	case v1alpha1.LabelDefaultLane:
 		return "has no effect, because that is a label of namespaces", "use the label " + v1alpha1.LabelLane
-	case topologyKeyAnnotation:
+	case v1alpha1.AnnotationTopologyKey:
 		return "has no effect on a pod", "move it to the PodGroup"
 	}
 	if meant, ok := typo.Closest(key, requirementKeys); ok {

@@ -72,6 +72,18 @@ func (c *Catalogue) ReadDemand(pod *v1.Pod) Demand {
 	return demand
 }
 
+// UncountedResources returns those that a pod requests and ReadDemand leaves out, sorted.
+func (c *Catalogue) UncountedResources(pod *v1.Pod) []v1.ResourceName {
+	requested := slices.Sorted(maps.Keys(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})))
+	return slices.DeleteFunc(requested, c.Counts)
+}
+
+// Counts reports whether a resource is part of a Demand.
+func (c *Catalogue) Counts(name v1.ResourceName) bool {
+	_, isGPU := c.resource(name)
+	return isGPU || name == v1.ResourceCPU || name == v1.ResourceMemory
+}
+
 // withDefaultRequests returns the pod itself, or a shallow copy with the
 // requests that the API server would add.
 func withDefaultRequests(pod *v1.Pod) *v1.Pod {

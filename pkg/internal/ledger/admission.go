@@ -72,7 +72,7 @@ func (l *Ledger) Admit(request *Request) *Admission {
 		}
 		v.units, v.fresh = most.Units(c.counted), fresh.Units(c.counted)
 		v.obstacles |= c.pool.Judge(request, v.units)
-		v.entitled = c.pool.Entitles(request.Pod.Namespace, request.Lane, v.units)
+		v.entitled = v.units > 0 && c.pool.Entitles(request.Pod.Namespace, request.Lane, v.units+request.Beside)
 		if !v.entitled && !v.obstacles.Has(Misfit|Excluded) && !c.pool.mayBorrow(request, v.units) {
 			v.obstacles |= Guaranteed
 		}

@@ -18,13 +18,15 @@ type Coverage struct {
 // Covers reports whether a pod is within a guarantee.
 func (c *Coverage) Covers(holder *Holder) bool { return c.covered[holder] }
 
+// claimant is a pod, or a gang's pods in one pool, as old as the oldest.
 type claimant struct {
 	*Holder
 	created, units int64
+	fellows        []*Holder
 }
 
-// Coverage counts pods against each guarantee oldest first. One that doesn't
-// wholly fit is left out, and a smaller one after it may still fit.
+// Coverage counts pods against each guarantee oldest first. A pod or a gang that
+// doesn't wholly fit is left out, and a smaller one after it may still fit.
 func (p *Pool) Coverage() *Coverage {
 	if p.coverage != nil {
 		return p.coverage
@@ -35,14 +37,25 @@ func (p *Pool) Coverage() *Coverage {
 		return c
 	}
 	claimants, room := map[tenant][]claimant{}, map[tenant]int64{}
+	enter := func(pod claimant) {
+		p.eachGuarantee(pod.namespace, p.ledger.LaneOf(pod.Holder), func(scope tenant, guaranteed int64) {
+			claimants[scope], room[scope] = append(claimants[scope], pod), guaranteed
+		})
+	}
+	gangs := map[gangKey]claimant{}
 	for node := range p.EachNode {
 		for holder := range node.Holders {
-			if units := holder.Demand.Units(node.class.counted); units > 0 && !holder.IsNominee() && !holder.IsClaim() {
-				p.eachGuarantee(holder.namespace, p.ledger.LaneOf(holder), func(scope tenant, guaranteed int64) {
-					claimants[scope], room[scope] = append(claimants[scope], claimant{holder, holder.created, units}), guaranteed
-				})
+			switch pod := (claimant{Holder: holder, created: holder.created, units: holder.Demand.Units(node.class.counted)}); {
+			case pod.units == 0 || holder.IsNominee() || holder.IsClaim():
+			case holder.gang == nil:
+				enter(pod)
+			default:
+				gangs[*holder.gang] = pod.joining(gangs[*holder.gang])
 			}
 		}
+	}
+	for _, gang := range gangs {
+		enter(gang)
 	}
 	for scope, pods := range claimants {
 		if p.usedBy(scope) > room[scope] {
@@ -59,11 +72,22 @@ func (p *Pool) Coverage() *Coverage {
 	return c
 }
 
+func (pod claimant) joining(gang claimant) claimant {
+	if gang.Holder == nil || olderFirst(pod, gang) < 0 {
+		gang.Holder, gang.created = pod.Holder, pod.created
+	}
+	gang.units, gang.fellows = gang.units+pod.units, append(gang.fellows, pod.Holder)
+	return gang
+}
+
 func (c *Coverage) cover(l *Ledger, pod claimant) {
 	if c.covered[pod.Holder] {
 		return
 	}
 	c.covered[pod.Holder] = true
+	for _, fellow := range pod.fellows {
+		c.covered[fellow] = true
+	}
 	c.ByLane[l.LaneOf(pod.Holder)] += pod.units
 	if l.Evictable(pod.Holder) {
 		c.Reclaimable -= pod.units

@@ -25,7 +25,7 @@ type Hold struct {
 // GatheredFor returns the hold that gathers room for a pod on a node.
 func GatheredFor(request *Request, node *Node) *Hold {
 	hold := &Hold{Node: node, Obstacle: Gathered, For: request}
-	hold.over = node.Pool().Judge(request, hold.units()) & OverLimit
+	hold.over = node.Pool().Judge(request, hold.units()+request.Beside) & OverLimit
 	return hold
 }
 

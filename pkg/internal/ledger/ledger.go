@@ -53,6 +53,7 @@ type Ledger struct {
 	deviceFeed *dra.Feed
 	// claimedOn has the node of each claim that a holder uses.
 	claimedOn map[types.UID]*Node
+	gangs     map[gangKey][]*Holder
 }
 
 // New returns the ledger of an empty cluster.
@@ -62,6 +63,7 @@ func New(catalogue *gpu.Catalogue, schedulers sets.Set[string], rules *policy.Po
 		schedulers: schedulers,
 		nodes:      map[string]*Node{},
 		placed:     map[types.UID]*Holder{},
+		gangs:      map[gangKey][]*Holder{},
 		nominated:  map[types.UID]*Holder{},
 		views:      map[string]*View{},
 		mixes:      map[v1.ResourceName]*mix{},
@@ -188,6 +190,7 @@ func (l *Ledger) Assume(pod *v1.Pod, lane string) {
 	holder.lane, holder.assumed = lane, true
 	l.placed[pod.UID] = holder
 	l.observe(holder, +1)
+	l.enrol(holder, +1)
 	l.drift++
 	l.recast(node, func() { node.holders = append(node.holders, holder) })
 }
@@ -206,18 +209,13 @@ func (l *Ledger) SetNominations(pods []*v1.Pod) {
 	}
 	for uid, nominee := range l.nominated {
 		if wanted[uid] != nominee.Pod {
-			node := nominee.Node
-			l.recast(node, func() { node.nominees = slices.DeleteFunc(node.nominees, func(h *Holder) bool { return h == nominee }) })
-			delete(l.nominated, uid)
+			l.replaceNominee(nominee, nil)
 			l.drift++
 		}
 	}
 	for _, pod := range pods {
 		if wanted[pod.UID] == pod && l.nominated[pod.UID] == nil {
-			node := l.nodes[pod.Status.NominatedNodeName]
-			nominee := l.newHolder(pod, node)
-			l.recast(node, func() { node.nominees = append(node.nominees, nominee) })
-			l.nominated[pod.UID] = nominee
+			l.replaceNominee(nil, l.newHolder(pod, l.nodes[pod.Status.NominatedNodeName]))
 			l.drift++
 		}
 	}
@@ -231,6 +229,7 @@ func (l *Ledger) setHolders(node *Node, pods []*v1.Pod) {
 		if holders[i] = known; known == nil || known.Pod != pod || known.Node != node {
 			holders[i] = l.newHolder(pod, node)
 			l.observe(holders[i], +1)
+			l.enrol(holders[i], +1)
 			if known == nil || !sameDemand(&known.Demand, &holders[i].Demand) {
 				l.drift++
 			}
@@ -240,6 +239,7 @@ func (l *Ledger) setHolders(node *Node, pods []*v1.Pod) {
 	for _, holder := range node.holders {
 		if !slices.Contains(holders, holder) {
 			l.observe(holder, -1)
+			l.enrol(holder, -1)
 		}
 		// A pod assumed here may since have been recorded on another node.
 		if l.placed[holder.Pod.UID] == holder {

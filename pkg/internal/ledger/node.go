@@ -77,6 +77,8 @@ type Holder struct {
 	absent bool
 	// dra is nil unless the node is claimed.
 	dra *claimed
+	// gang is nil unless the pod is placed, and goes with others.
+	gang *gangKey
 }
 
 // IsNominee reports whether the pod is not on the node yet, but has room kept there.

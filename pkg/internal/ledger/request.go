@@ -25,6 +25,10 @@ type Request struct {
 	// Claims is nil unless DRA has a part in placing the pod. The GPUs of its Demand
 	// are then only typical; DemandOn has those for a node.
 	Claims *dra.Ask
+	// Leader and Beside are set while a gang is planned: the member that stands
+	// for all in the queue, and the GPUs of those that the ledger doesn't count yet.
+	Leader *v1.Pod
+	Beside int64
 }
 
 // NewRequest parses a pod, but for its claims.

@@ -5,10 +5,11 @@ import (
 	"slices"
 )
 
-// Together returns the pods that are evicted with a holder or not at all, itself
-// among them, in a fixed order. It returns nil if the holder is on its own.
+// Together returns the pods that are evicted with a holder or not at all: its
+// gang, and those that share its GPUs. It is among them, and the order is fixed.
+// It returns nil if the holder is on its own.
 func (l *Ledger) Together(holder *Holder) []*Holder {
-	if holder.dra == nil || len(holder.dra.sharers) == 0 {
+	if holder.gang == nil && (holder.dra == nil || len(holder.dra.sharers) == 0) {
 		return nil
 	}
 	all, seen := []*Holder{holder}, map[*Holder]bool{holder: true}
@@ -19,7 +20,12 @@ func (l *Ledger) Together(holder *Holder) []*Holder {
 			}
 		}
 	}
+	gangs := map[gangKey]bool{}
 	for i := 0; i < len(all); i++ {
+		if key := all[i].gang; key != nil && !gangs[*key] {
+			gangs[*key] = true
+			add(l.gangs[*key])
+		}
 		if all[i].dra != nil {
 			add(all[i].dra.sharers)
 		}

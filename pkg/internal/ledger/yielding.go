@@ -27,7 +27,7 @@ type poolHolds struct {
 
 // Respect makes the admission honour those of the holds that bind its pod.
 func (a *Admission) Respect(holds []*Hold) {
-	isOwn := func(hold *Hold) bool { return hold.Obstacle == Gathered && hold.For.Pod.UID == a.Pod.UID }
+	isOwn := func(hold *Hold) bool { return hold.Obstacle == Gathered && hold.For.Turn().UID == a.Turn().UID }
 	gathers := slices.ContainsFunc(holds, isOwn)
 	for _, hold := range holds {
 		if isOwn(hold) {
@@ -60,7 +60,7 @@ func (a *Admission) isBoundBy(hold *Hold, gathers bool) bool {
 			}
 		}
 		// Between two gatherers only the queue decides, or each could wait for the other.
-		return a.Ledger.policy.CompareStrictly(hold.For.Pod, a.Pod) < 0 || !gathers && a.isYoungerPeerOf(hold.For)
+		return a.Ledger.policy.CompareStrictly(hold.For.Turn(), a.Turn()) < 0 || !gathers && a.isYoungerPeerOf(hold.For)
 	default:
 		return true
 	}
@@ -69,7 +69,7 @@ func (a *Admission) isBoundBy(hold *Hold, gathers bool) bool {
 // isYoungerPeerOf leaves priority out, since gathering comes before it.
 func (a *Admission) isYoungerPeerOf(other *Request) bool {
 	own, theirs := a.Ledger.policy.Lane(a.Lane), a.Ledger.policy.Lane(other.Lane)
-	return own != nil && own.Rank == theirs.Rank && a.Pod.CreationTimestamp.After(other.Pod.CreationTimestamp.Time)
+	return own != nil && own.Rank == theirs.Rank && a.Turn().CreationTimestamp.After(other.Turn().CreationTimestamp.Time)
 }
 
 func (a *Admission) bind(hold *Hold) {

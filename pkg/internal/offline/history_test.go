@@ -24,7 +24,10 @@ type history struct {
 }
 
 func TestHistoriesKeepThePromisesAndSettle(t *testing.T) {
-	for name, world := range map[string]reference.Sharing{"reclaim": {}, "gathering": {Gathering: true}, "devices": {Gathering: true, Devices: true}} {
+	for name, world := range map[string]reference.Sharing{
+		"reclaim": {}, "gathering": {Gathering: true}, "devices": {Gathering: true, Devices: true},
+		"gangs": {Gangs: true}, "gangs that gather": {Gangs: true, Gathering: true, Devices: true},
+	} {
 		t.Run(name, func(t *testing.T) {
 			reference.Check(t, 100, func(t *rapid.T) {
 				h := &history{stage: stage{t: t, refusing: sets.New[string]()}, world: world}
@@ -33,6 +36,7 @@ func TestHistoriesKeepThePromisesAndSettle(t *testing.T) {
 					"arrive":       h.arrivals(1),
 					"arrive again": h.arrivals(1),
 					"burst":        h.arrivals(3),
+					"gang":         h.gangArrives,
 					"exit":         h.withAnyPod(func(pod *v1.Pod) { h.removePods(pod) }),
 					"wait":         h.wait,
 					"victims stop": func(*rapid.T) { h.replaceVictims(1) },
@@ -59,15 +63,19 @@ func (h *history) stamp(pod *v1.Pod) *v1.Pod {
 	return pod
 }
 
-// arrivals come at once. Waiting pods give up to make way, since a long backlog
-// costs time and shows nothing new.
-func (h *history) arrivals(count int) func(*rapid.T) {
+// makeWay has waiting pods give up, since a long backlog costs time and shows nothing new.
+func (h *history) makeWay(t *rapid.T, count int) {
 	const mostWaiting = 5
+	if waiting := h.moment().Waiting(); len(waiting) >= mostWaiting {
+		at := rapid.IntRange(0, len(waiting)-count).Draw(t, "gives up")
+		h.removePods(waiting[at : at+count]...)
+	}
+}
+
+// arrivals come at once.
+func (h *history) arrivals(count int) func(*rapid.T) {
 	return func(t *rapid.T) {
-		if waiting := h.moment().Waiting(); len(waiting) >= mostWaiting {
-			at := rapid.IntRange(0, len(waiting)-count).Draw(t, "gives up")
-			h.removePods(waiting[at : at+count]...)
-		}
+		h.makeWay(t, count)
 		pods := make([]*v1.Pod, count)
 		for i := range pods {
 			pods[i] = h.stamp(h.world.Pod(t, "").Obj())
@@ -140,7 +148,7 @@ func (h *history) restartAndCompare() {
 		if now.Spec.NodeName != "" {
 			continue
 		}
-		if before.Soon().Allowed(was).Has(kept) && now.Status.NominatedNodeName != kept && len(before.GatheredOn) == 0 {
+		if !before.AwaitsGang(was) && before.Soon().Allowed(was).Has(kept) && now.Status.NominatedNodeName != kept && len(before.GatheredOn) == 0 {
 			h.t.Fatalf("the restart cost %s its room on %s\n%v", was.Name, kept, before)
 		}
 		if start, resumed := reference.GatheringSince(was), reference.GatheringSince(now); !start.IsZero() && !resumed.IsZero() && !start.Equal(resumed) {

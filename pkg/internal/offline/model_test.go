@@ -20,7 +20,7 @@ import (
 
 func snapshotOf(c *fixture.Cluster) *snapshot.Snapshot {
 	return &snapshot.Snapshot{Namespaces: c.Namespaces, Lanes: c.Lanes, Pools: c.Pools, Nodes: c.Nodes, Pods: c.Pods,
-		DeviceClasses: c.Classes, ResourceSlices: c.Slices, ResourceClaims: c.Claims}
+		DeviceClasses: c.Classes, ResourceSlices: c.Slices, ResourceClaims: c.Claims, PodGroups: c.Groups}
 }
 
 // run is the real scheduler, and beside it the objects that the model reads.

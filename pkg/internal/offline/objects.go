@@ -12,6 +12,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	schedulingv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
@@ -27,7 +28,7 @@ func servedObjects(objects *snapshot.Snapshot) (served []runtime.Object) {
 		switch typed := object.(type) {
 		case *resourceapi.ResourceClaim:
 			served = append(served, versioned(typed))
-		case *v1.Node, *v1.Pod, *v1alpha1.Lane, *v1alpha1.GPUPool, *batchv1.Job, *batchv1.CronJob, *appsv1.DaemonSet:
+		case *v1.Node, *v1.Pod, *v1alpha1.Lane, *v1alpha1.GPUPool, *schedulingv1alpha1.PodGroup, *batchv1.Job, *batchv1.CronJob, *appsv1.DaemonSet:
 		default:
 			served = append(served, object)
 		}
@@ -46,6 +47,9 @@ func (c *Cluster) load(objects *snapshot.Snapshot) error {
 		for _, pool := range objects.Pools {
 			store.SetPool(pool, nil)
 		}
+	}
+	for _, group := range objects.PodGroups {
+		c.SetPodGroup(group)
 	}
 	var errs []error
 	for _, node := range objects.Nodes {
@@ -138,6 +142,9 @@ func (c *Cluster) SetPod(pod *v1.Pod) error {
 	if c.engine != nil && (pod.Spec.NodeName == "" || old != nil && old.Spec.NodeName == "") {
 		c.engine.PodChanged(pod)
 	}
+	if c.engine != nil {
+		c.engine.MemberChanged(old, pod)
+	}
 	return err
 }
 
@@ -148,6 +155,9 @@ func (c *Cluster) RemovePod(pod *v1.Pod) error {
 		return nil
 	}
 	err := c.pods.Delete(old)
+	if c.engine != nil {
+		defer c.engine.MemberChanged(old, nil)
+	}
 	if old.Spec.NodeName != "" {
 		err = errors.Join(err, c.scheduler.Cache.RemovePod(c.logger, old))
 		c.announce(old, nil, framework.EventAssignedPodDelete)

@@ -59,6 +59,8 @@ type Cluster struct {
 	Binding func(pod *v1.Pod, node string)
 	// Evicting, if set, sees each pod just before it is evicted, and may refuse.
 	Evicting func(pod *v1.Pod) error
+	// Rehearsing, if set, sees a gang's members, which name their nodes, before any is bound, and may refuse.
+	Rehearsing func(members []*v1.Pod) error
 	// Refused, if set, sees each of Run's attempts that fails. Like Binding it
 	// may add waiting pods, which the same Run then tries.
 	Refused func(Refusal)
@@ -83,6 +85,9 @@ type Cluster struct {
 	// may if servesResources is set.
 	reserved        map[types.UID]fwk.CycleState
 	servesResources bool
+	// rejected is set if a gang has given up since parked was last gone through.
+	parked   []parked
+	rejected bool
 }
 
 // New loads a snapshot, which it doesn't change. Nodes, pods and policy may be
@@ -154,6 +159,7 @@ func (c *Cluster) start(ctx context.Context, objects *snapshot.Snapshot, options
 			return err
 		}
 		c.engine.Evictor.Call, c.engine.WriteStatus = c.evict, c.writeStatus
+		c.engine.Rehearse, c.engine.Gangs.Effects.Reject = c.rehearse, func(*v1.Pod, string) { c.rejected = true }
 		c.engine.Diagnosed = c.noteReport
 	} else {
 		c.fallback.SetAPICacher(nominations{cluster: c})

@@ -43,6 +43,12 @@ func (c *Cluster) Run(ctx context.Context) (next time.Time, err error) {
 				return next, err
 			}
 		}
+		if c.rejected {
+			if err := c.unpark(ctx); err != nil {
+				return next, err
+			}
+			continue
+		}
 		if ready > 0 {
 			continue
 		}
@@ -83,6 +89,9 @@ func (c *Cluster) schedule(ctx context.Context, queued *framework.QueuedPodInfo)
 	}
 	pod, profile, state := queued.Pod, c.profileOf(queued.Pod), framework.NewCycleState()
 	result, err := c.scheduler.SchedulePod(ctx, profile, state, queued)
+	if err == nil && awaitsGang(state) {
+		return c.park(ctx, state, queued, result.SuggestedHost)
+	}
 	if err == nil {
 		c.scheduler.SchedulingQueue.Done(pod.UID)
 		_, err = c.bind(ctx, state, pod, result.SuggestedHost)
@@ -148,7 +157,7 @@ func (c *Cluster) resumeGatherings(pods []*v1.Pod) error {
 			return err
 		}
 		if cycle, err := tracker.CycleOf(state); err == nil && cycle.Remedy.Gathering.Node != "" {
-			c.engine.Decide(pod, tracker.Intent{Gathering: cycle.Remedy.Gathering})
+			c.engine.Decide(pod, tracker.Intent{Gathering: cycle.Remedy.Gathering, Gathered: cycle.Remedy.Gathered})
 		}
 	}
 	return nil

@@ -44,6 +44,18 @@ func (c *Cluster) Place(ctx context.Context, pod *v1.Pod) (Outcome, error) {
 }
 
 func (c *Cluster) bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node string) (*v1.Pod, error) {
+	bound, err := c.setBound(state, pod, node)
+	if err != nil {
+		return nil, err
+	}
+	// Reserving is what keeps the next pod from the same volume or device.
+	if err := c.profileOf(pod).RunReservePluginsReserve(ctx, state, bound, node).AsError(); err != nil {
+		return nil, err
+	}
+	return bound, c.bindClaims(state, bound)
+}
+
+func (c *Cluster) setBound(state fwk.CycleState, pod *v1.Pod, node string) (*v1.Pod, error) {
 	if c.Binding != nil {
 		c.Binding(pod, node)
 	}
@@ -54,14 +66,7 @@ func (c *Cluster) bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, n
 		bound.Annotations = maps.Clone(bound.Annotations)
 		metav1.SetMetaDataAnnotation(&bound.ObjectMeta, v1alpha1.AnnotationAssignedLane, cycle.Lane)
 	}
-	if err := c.SetPod(&bound); err != nil {
-		return nil, err
-	}
-	// Reserving is what keeps the next pod from the same volume or device.
-	if err := c.profileOf(pod).RunReservePluginsReserve(ctx, state, &bound, node).AsError(); err != nil {
-		return nil, err
-	}
-	return &bound, c.bindClaims(state, &bound)
+	return &bound, c.SetPod(&bound)
 }
 
 func (c *Cluster) attempt(ctx context.Context, state fwk.CycleState, pod *v1.Pod) (Outcome, error) {

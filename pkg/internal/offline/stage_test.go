@@ -17,6 +17,7 @@ import (
 
 	"github.com/gpulane/gpulane/pkg/internal/fixture"
 	"github.com/gpulane/gpulane/pkg/internal/reference"
+	"github.com/gpulane/gpulane/pkg/internal/tracker"
 )
 
 // tester is what testing.T and rapid.T have in common.
@@ -47,6 +48,9 @@ type stage struct {
 	evicted []*v1.Pod
 	events  []string
 	round   round
+	// cycle is the latest, and owed how many members each gang that is starting lacks.
+	cycle *tracker.Cycle
+	owed  map[string]int
 }
 
 // round is the evictions of one decision.
@@ -77,10 +81,14 @@ func (s *stage) start(objects *fixture.Cluster, now time.Time) {
 	handleFailure := c.scheduler.FailureHandler
 	c.scheduler.FailureHandler = func(ctx context.Context, profile framework.Framework, queued *framework.QueuedPodInfo, status *fwk.Status, nomination *fwk.NominatingInfo, start time.Time) {
 		s.endRound("for "+queued.Pod.Name, func(r round) error {
+			if r.before.AwaitsGang(queued.Pod) {
+				return r.before.CheckGangReclaim(queued.Pod, s.placesOf(s.cycle.Remedy.Kept), r.victims)
+			}
 			return r.before.CheckReclaim(queued.Pod, nomination.NominatedNodeName, r.victims)
 		})
 		handleFailure(ctx, profile, queued, status, nomination, start)
 	}
+	s.watchGangs()
 	s.run()
 }
 
@@ -109,7 +117,11 @@ func (s *stage) current() *fixture.Cluster {
 }
 
 func (s *stage) moment() reference.Moment {
-	m := reference.Moment{Model: reference.New(s.current()), Now: s.Clock.Now(), GatheredOn: map[string]string{}}
+	objects := s.current()
+	for i, pod := range objects.Pods {
+		objects.Pods[i] = s.asKept(pod)
+	}
+	m := reference.Moment{Model: reference.New(objects), Now: s.Clock.Now(), GatheredOn: map[string]string{}}
 	for _, pod := range m.Waiting() {
 		if entry, _ := s.engine.Waitlist.Lookup(pod.UID); entry != nil && entry.Node != "" && len(entry.Awaits) == 0 {
 			m.GatheredOn[pod.Name] = entry.Node
@@ -128,7 +140,8 @@ func (s *stage) binding(pod *v1.Pod, node string) {
 	s.t.Logf("binding %s to %s", pod.Name, node)
 	if !s.unmodelled {
 		m := s.moment()
-		s.check("binding "+pod.Name+" to "+node, m, m.CheckBinding(pod, node))
+		s.check("binding "+pod.Name+" to "+node, m, m.CheckBinding(s.asKept(pod), node))
+		s.countMember(m, pod)
 	}
 }
 
@@ -166,6 +179,7 @@ func (s *stage) run() {
 	var err error
 	s.due, err = s.Run(s.t.Context())
 	s.must(err)
+	s.checkAllOrNone()
 	s.endRound("to refill", func(r round) error { return r.before.CheckRefill(r.victims, r.stopped) })
 	if !s.due.IsZero() && !s.due.After(s.Clock.Now()) {
 		s.t.Fatalf("Run has left work that was due at %v", s.due)

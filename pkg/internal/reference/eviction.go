@@ -55,7 +55,7 @@ func (m Moment) victims(pool *v1alpha1.GPUPool, beats func(r running, borrowing 
 			eligible = append(eligible, r.Pod)
 		}
 	}
-	return eligible
+	return m.wholeGangs(eligible)
 }
 
 func (m Moment) victimsOfPod(object *v1.Pod, nodeName string) []*v1.Pod {
@@ -67,7 +67,7 @@ func (m Moment) victimsOfPod(object *v1.Pod, nodeName string) []*v1.Pod {
 	entitled := b.withinGuarantee()
 	return m.victims(pool, func(r running, borrowing bool) bool {
 		displaces := r.lane == b.pod.lane && r.Namespace == object.Namespace && priority(object) > priority(r.Pod)
-		return displaces || borrowing && (entitled || m.lane(b.pod.lane).Rank > m.lane(r.lane).Rank)
+		return !goesWith(r.Pod, object) && (displaces || borrowing && (entitled || m.lane(b.pod.lane).Rank > m.lane(r.lane).Rank))
 	})
 }
 
@@ -113,13 +113,16 @@ func (m Moment) CheckReclaim(object *v1.Pod, nodeName string, victims []*v1.Pod)
 	if nodeName == "" {
 		return nil
 	}
+	if err := m.checkWhole(victims); err != nil {
+		return err
+	}
 	unnominated := object.DeepCopy()
 	unnominated.Status.NominatedNodeName = ""
 	if broken := soon.Without(victims...).Judge(unnominated)[nodeName]; broken.Len() > 0 {
 		return fmt.Errorf("binding the pod afterwards breaks %v", broken.UnsortedList())
 	}
-	for i, victim := range victims {
-		rest := soon.without(slices.Delete(slices.Clone(victims), i, i+1)...)
+	for _, victim := range victims {
+		rest := soon.without(sparing(victims, victim)...)
 		if !held && !rest.mayBeHeldBack(object) && rest.Allowed(unnominated).Has(nodeName) {
 			return fmt.Errorf("%s is a needless victim", victim.Name)
 		}
@@ -155,8 +158,11 @@ func (m Moment) CheckRefill(victims []*v1.Pod, stopped bool) error {
 	if after[buffer.Name] <= soon.ReadySlots(pool)[buffer.Name] {
 		return errors.New("no slot results")
 	}
-	for i, victim := range victims {
-		if counts(soon.Without(slices.Delete(slices.Clone(victims), i, i+1)...).ReadySlots(pool)).covers(after) {
+	if err := m.checkWhole(victims); err != nil {
+		return err
+	}
+	for _, victim := range victims {
+		if counts(soon.Without(sparing(victims, victim)...).ReadySlots(pool)).covers(after) {
 			return fmt.Errorf("%s is a needless victim", victim.Name)
 		}
 	}
@@ -208,7 +214,7 @@ func (m Moment) mayRefill(pool *v1alpha1.GPUPool) (nodeName string, may bool) {
 
 // CheckSettled finds an eviction that is due. No pod may be terminating.
 func (m Moment) CheckSettled() error {
-	for _, object := range m.Waiting() {
+	for _, object := range m.alone() {
 		if nodeName, may := m.mayReclaim(object); may && !m.mayBeHeldBack(object) {
 			return fmt.Errorf("%s waits, but may reclaim room on %s", object.Name, nodeName)
 		}

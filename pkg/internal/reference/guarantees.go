@@ -62,16 +62,24 @@ type running struct {
 // borrowers returns the bound pods of a pool that no guarantee covers.
 func (m *Model) borrowers(pool *v1alpha1.GPUPool) (borrowing []running) {
 	left := m.guarantees(pool)
-	for _, r := range m.oldestFirst(pool) {
-		covered := false
+	for rest := m.oldestFirst(pool); len(rest) > 0; {
+		// A gang is covered as a whole, and is as old as its oldest member.
+		first, units, covered := rest[0], int64(0), false
+		var together []running
+		rest = slices.DeleteFunc(rest, func(r running) bool {
+			if goesWith(first.Pod, r.Pod) {
+				together, units = append(together, r), units+r.units
+			}
+			return goesWith(first.Pod, r.Pod)
+		})
 		for account := range left {
-			if r.units > 0 && account.charges(r.pod) && r.units <= left[account] {
-				left[account] -= r.units
+			if units > 0 && account.charges(first.pod) && units <= left[account] {
+				left[account] -= units
 				covered = true
 			}
 		}
 		if !covered {
-			borrowing = append(borrowing, r)
+			borrowing = append(borrowing, together...)
 		}
 	}
 	return borrowing

@@ -47,11 +47,11 @@ func (m Moment) CheckBinding(object *v1.Pod, nodeName string) error {
 		return errors.New("a borrower takes the last room of pods within their guarantees")
 	}
 	for _, g := range m.gatherings() {
-		if g.node.Name == nodeName && withinLaneLimit(g) && withinQuotas(g) && m.yields(b, g.pod.Pod) && !b.leavesRoomFor(g.pod) {
+		if g.node.Name == nodeName && !m.AwaitsGang(g.pod.Pod) && withinLaneLimit(g) && withinQuotas(g) && m.yields(b, g.pod.Pod) && !b.leavesRoomFor(g.pod) {
 			return fmt.Errorf("the room is gathered for %s", g.pod.Name)
 		}
 	}
-	for _, other := range m.Waiting() {
+	for _, other := range m.alone() {
 		if m.compare(other, object) < 0 && m.Allowed(other).Has(nodeName) && !m.mayBeHeldBack(other) {
 			return fmt.Errorf("%s comes first", other.Name)
 		}
@@ -83,7 +83,7 @@ func (b binding) leavesRoomFor(other *pod) bool {
 func (m *Model) guaranteeHasRoom(except *v1.Pod) bool {
 	m = m.Without(except)
 	return slices.ContainsFunc(m.Waiting(), func(other *v1.Pod) bool {
-		return other.Status.NominatedNodeName == "" && slices.ContainsFunc(m.nodes, func(n *node) bool {
+		return other.Status.NominatedNodeName == "" && GangOf(other) == "" && slices.ContainsFunc(m.nodes, func(n *node) bool {
 			return binding{m, m.waiter(other), n}.withinGuarantee() && m.Allowed(other).Has(n.Name)
 		})
 	})
@@ -153,7 +153,7 @@ func (m Moment) yields(b binding, gatherer *v1.Pod) bool {
 // mayBeHeldBack is true while room that the pod could use may be meant for
 // others. The promises don't say which room that is, so none is then owed to it.
 func (m Moment) mayBeHeldBack(object *v1.Pod) bool {
-	if !slices.ContainsFunc(m.nodes, func(n *node) bool { return !m.binding(object, n.Name).withinGuarantee() }) {
+	if !m.AwaitsGang(object) && !slices.ContainsFunc(m.nodes, func(n *node) bool { return !m.binding(object, n.Name).withinGuarantee() }) {
 		return false
 	}
 	slotsToCome := slices.ContainsFunc(m.cluster.Pools, func(pool *v1alpha1.GPUPool) bool {
@@ -161,13 +161,13 @@ func (m Moment) mayBeHeldBack(object *v1.Pod) bool {
 		return evicts && len(m.leaving()) > 0 && buffer.Lane != m.RequestedLane(object) && m.Without(object).ReadySlots(pool)[buffer.Name] < int64(buffer.Replicas)
 	})
 	return slotsToCome || m.guaranteeHasRoom(object) ||
-		slices.ContainsFunc(m.gatherings(), func(g binding) bool { return m.isLater(object, g.pod.Pod) })
+		slices.ContainsFunc(m.gatherings(), func(g binding) bool { return m.isLater(object, g.pod.Pod) || m.AwaitsGang(g.pod.Pod) })
 }
 
 // CheckIdle judges a moment at which the scheduler has nothing left to do.
 func (m Moment) CheckIdle() error {
 	for _, object := range m.Waiting() {
-		if allowed := m.Allowed(object); allowed.Len() > 0 && !m.mayBeHeldBack(object) {
+		if allowed := m.Allowed(object); allowed.Len() > 0 && !m.AwaitsGang(object) && !m.mayBeHeldBack(object) {
 			return fmt.Errorf("%s waits, but is allowed on %v", object.Name, allowed.UnsortedList())
 		}
 		if m.GatheredOn[object.Name] == "" {
@@ -178,5 +178,5 @@ func (m Moment) CheckIdle() error {
 			return fmt.Errorf("%s gathers room outside its time", object.Name)
 		}
 	}
-	return nil
+	return m.checkIdleGangs()
 }

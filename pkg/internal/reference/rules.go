@@ -32,6 +32,7 @@ const (
 	Lendable       Rule = "Lendable"
 	WarmBuffer     Rule = "WarmBuffer"
 
+	BesideGang Rule = "BesideGang"
 	Selected   Rule = "Selected"
 	Tolerated  Rule = "Tolerated"
 	Uncordoned Rule = "Uncordoned"
@@ -64,6 +65,7 @@ var rules = []struct {
 	{NamespaceLimit, withinQuotas, []Rule{PoolValid, LaneAdmitted}},
 	{Lendable, lendable, []Rule{Offered, Healthy, LargeEnough, PoolValid, LaneAdmitted}},
 	{WarmBuffer, sparesBuffers, []Rule{Offered, Healthy, LargeEnough, GPUsFree, HostFree}},
+	{BesideGang, besideGang, nil},
 	{Selected, selected, nil},
 	{Tolerated, tolerated, nil},
 	{Uncordoned, uncordoned, nil},

@@ -18,6 +18,7 @@ type Sharing struct {
 	Gathering bool
 	// Devices is as in a World.
 	Devices bool
+	Gangs   bool
 }
 
 // Cluster draws a cluster with no pods.
@@ -40,7 +41,7 @@ func (s Sharing) Cluster(t *rapid.T) *fixture.Cluster {
 }
 
 func (Sharing) node(t *rapid.T, i int) *v1.Node {
-	return fixture.Node("node-"+strconv.Itoa(i)).GPUs("A100", oneOf(t, "gpus", 4, 2, 6)).CPU("16").Obj()
+	return fixture.Node("node-"+strconv.Itoa(i)).GPUs("A100", oneOf(t, "gpus", 4, 2, 6)).CPU("16").Label(zoneLabel, zones[i%2]).Obj()
 }
 
 // Pod draws a waiting pod.

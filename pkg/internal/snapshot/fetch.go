@@ -82,7 +82,7 @@ func (c clients) fetch(ctx context.Context, k *kind, namespace string) ([]runtim
 // lacksAPI reports whether an optional API is known not to be served. A server
 // authorizes first, so it forbids even the listing of what it doesn't have.
 func (c clients) lacksAPI(k *kind) bool {
-	if k.gvk.Group != v1alpha1.GroupVersion.Group && k.gvk.Group != resourcev1.GroupName {
+	if !slices.Contains([]string{v1alpha1.GroupVersion.Group, resourcev1.GroupName, podGroups.Group}, k.gvk.Group) {
 		return false
 	}
 	served, err := c.Discovery().ServerResourcesForGroupVersion(k.gvk.GroupVersion().String())

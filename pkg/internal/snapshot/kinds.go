@@ -10,9 +10,12 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/client-go/tools/pager"
+	schedulingv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 )
+
+var podGroups = schedulingv1alpha1.SchemeGroupVersion.WithResource("podgroups")
 
 // kinds drives loading, fetching and writing. A new kind needs a field in
 // Snapshot, a row here, and a function that says what of it may be written out.
@@ -107,6 +110,12 @@ var kinds = []*kind{
 	newKind(resourcev1.SchemeGroupVersion.WithResource("devicetaintrules"), clusterWide, redactDeviceTaintRule,
 		func(s *Snapshot) *[]*resourcev1.DeviceTaintRule { return &s.DeviceTaintRules },
 		func(c clients, _ string) pager.ListPageFunc { return pages(c.ResourceV1().DeviceTaintRules().List) }),
+
+	newKind(podGroups, namespaced, redactPodGroup,
+		func(s *Snapshot) *[]*schedulingv1alpha1.PodGroup { return &s.PodGroups },
+		func(c clients, ns string) pager.ListPageFunc {
+			return pages(c.dynamic.Resource(podGroups).Namespace(ns).List)
+		}),
 
 	newKind(v1alpha1.LaneResource, clusterWide, redactLane,
 		func(s *Snapshot) *[]*v1alpha1.Lane { return &s.Lanes },

@@ -4,6 +4,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
+	schedulingv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 )
 
 func redactDeployment(d *appsv1.Deployment) *appsv1.Deployment {
@@ -72,4 +73,8 @@ func redactCronJob(c *batchv1.CronJob) *batchv1.CronJob {
 		Schedule: c.Spec.Schedule, Suspend: c.Spec.Suspend, ConcurrencyPolicy: c.Spec.ConcurrencyPolicy,
 		JobTemplate: batchv1.JobTemplateSpec{ObjectMeta: redactMetadata(c.Spec.JobTemplate.ObjectMeta), Spec: redactJobSpec(&c.Spec.JobTemplate.Spec)},
 	}}
+}
+
+func redactPodGroup(g *schedulingv1alpha1.PodGroup) *schedulingv1alpha1.PodGroup {
+	return &schedulingv1alpha1.PodGroup{Spec: g.Spec}
 }

@@ -18,6 +18,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	schedulingv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 	"github.com/gpulane/gpulane/pkg/internal/manifest"
@@ -60,6 +61,8 @@ type Snapshot struct {
 	ResourceClaimTemplates []*resourcev1.ResourceClaimTemplate
 	ResourceSlices         []*resourcev1.ResourceSlice
 	DeviceTaintRules       []*resourcev1.DeviceTaintRule
+
+	PodGroups []*schedulingv1alpha1.PodGroup
 
 	Lanes []*v1alpha1.Lane
 	Pools []*v1alpha1.GPUPool

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 	"github.com/gpulane/gpulane/pkg/internal/dra"
+	"github.com/gpulane/gpulane/pkg/internal/gang"
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/policy"
@@ -22,7 +23,9 @@ const GatheringTimedOut = "TimedOut"
 // Gathering is room being gathered for a pod. Its zero value is none.
 type Gathering struct {
 	// Node is chosen again after a restart; the rest is in the pod's condition.
-	Node     string
+	Node string
+	// Others are the rest of a gang's nodes, with spaces between them.
+	Others   string
 	Since    time.Time
 	TimedOut bool
 }
@@ -33,6 +36,8 @@ type Intent struct {
 	// Nominated is the node on which room is kept for the pod.
 	Nominated string
 	Gathering Gathering
+	// Gathered are the places of a gang's members, in its leader's intent.
+	Gathered []gang.Place
 	// Unplaceable is set if free room did not help the pod, so that none is held for it.
 	Unplaceable bool
 }
@@ -105,7 +110,7 @@ func (b *backlog) set(pod *v1.Pod, ours bool, decision *Intent) (before, after *
 	} else if before != nil && before.decided {
 		after.Intent, after.decided = before.Intent, true
 	}
-	after.pod = nominatedTo(pod, after.Nominated)
+	after.pod = ledger.NominatedTo(pod, after.Nominated)
 
 	after.schedulable = ours && len(pod.Spec.SchedulingGates) == 0
 	b.join(after)
@@ -120,15 +125,6 @@ func (b *backlog) set(pod *v1.Pod, ours bool, decision *Intent) (before, after *
 	return before, after
 }
 
-func nominatedTo(pod *v1.Pod, node string) *v1.Pod {
-	if pod.Status.NominatedNodeName == node {
-		return pod
-	}
-	nominated := *pod
-	nominated.Status.NominatedNodeName = node
-	return &nominated
-}
-
 func (b *backlog) remove(uid types.UID) *waiter {
 	w := b.waiters[uid]
 	if w != nil {
@@ -141,11 +137,12 @@ func (b *backlog) remove(uid types.UID) *waiter {
 }
 
 func (b *backlog) join(w *waiter) {
-	if !w.schedulable || b.rules == nil || !b.rules.HasGuarantees() {
+	// Room that is held for a member would be a gang holding a part of what it needs.
+	if _, isMember := gang.Of(w.pod); isMember || !w.schedulable || b.rules == nil || !b.rules.HasGuarantees() {
 		w.group = nil
 		return
 	}
-	request := ledger.NewRequest(b.catalogue, b.rules, nominatedTo(w.pod, "")).ReadClaims(b.devices)
+	request := ledger.NewRequest(b.catalogue, b.rules, ledger.NominatedTo(w.pod, "")).ReadClaims(b.devices)
 	key := request.Key()
 	if b.groups[key] == nil {
 		b.groups[key] = &group{key: key, request: request, members: map[types.UID]*waiter{}}

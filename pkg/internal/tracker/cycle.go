@@ -8,6 +8,7 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/gpulane/gpulane/pkg/internal/gang"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 )
 
@@ -38,6 +39,10 @@ type Cycle struct {
 	// Holds are the room that is meant for others, whether or not it binds this pod.
 	Holds []*ledger.Hold
 
+	// Gang is nil unless the pod has a PodGroup, and Planner unless this cycle has planned for it.
+	Gang    *gang.Member
+	Planner *gang.Planner
+
 	// Refused is set if a PreFilter rejected the pod, so that no node would do.
 	Refused bool
 	// PlanOnly has victims chosen, but not evicted.
@@ -55,7 +60,7 @@ func (c *Cycle) Clone() fwk.StateData { return c }
 // for it on the given node, or on none.
 func (c *Cycle) Readmit(nominated string) *ledger.Admission {
 	request := *c.Request
-	request.Pod = nominatedTo(c.Pod, nominated)
+	request.Pod = ledger.NominatedTo(c.Pod, nominated)
 	admission := c.Ledger.Admit(&request)
 	admission.Respect(c.Holds)
 	return admission
@@ -70,7 +75,7 @@ func (t *Tracker) Begin(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 	// Read before the policy, which then knows the namespace's default lane.
 	_, namespaceSeen := t.Store.Namespace(pod.Namespace)
 	book := t.Sync(klog.FromContext(ctx), nodes, pod.UID)
-	request := book.Request(nominatedTo(pod, cycle.Intent.Nominated))
+	request := book.Request(t.enterGang(cycle, book, ledger.NominatedTo(pod, cycle.Intent.Nominated)))
 	if request.IsNodeAgent() {
 		// Room that is only promised must not keep a node from its device plugin.
 		book.SetNominations(nil)
@@ -78,7 +83,7 @@ func (t *Tracker) Begin(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 		cycle.Standing = NamespaceUnseen
 	}
 	cycle.Admission, cycle.records = book.Admit(request), t.records
-	cycle.Holds = t.holdsAgainst(cycle.Admission)
+	cycle.Holds = t.holdsAgainst(cycle.Admission, cycle.AwaitsGang())
 	cycle.Respect(cycle.Holds)
 	state.Write(stateKey, cycle)
 	return cycle

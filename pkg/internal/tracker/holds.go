@@ -13,8 +13,8 @@ import (
 // rest are counted against the pool's free GPUs.
 const mostPlacedHolds = 16
 
-// holdsAgainst returns the room that is meant for others than a pod.
-func (t *Tracker) holdsAgainst(a *ledger.Admission) (holds []*ledger.Hold) {
+// holdsAgainst returns the room that is meant for others than a pod, or than its gang.
+func (t *Tracker) holdsAgainst(a *ledger.Admission, forGang bool) (holds []*ledger.Hold) {
 	if a.System {
 		return nil
 	}
@@ -22,7 +22,7 @@ func (t *Tracker) holdsAgainst(a *ledger.Admission) (holds []*ledger.Hold) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 
-	if len(t.backlog.groups) > 0 && !a.EntitledEverywhere() {
+	if len(t.backlog.groups) > 0 && (forGang || !a.EntitledEverywhere()) {
 		holds = t.guaranteedHolds(book, a.Pod.UID)
 	}
 	for _, w := range t.backlog.gatherers() {
@@ -34,7 +34,9 @@ func (t *Tracker) holdsAgainst(a *ledger.Admission) (holds []*ledger.Hold) {
 		if lane := book.Policy().Lane(request.Lane); lane == nil || !now.Before(w.Gathering.Since.Add(lane.GatherTimeout)) {
 			continue
 		}
-		if hold := ledger.GatheredFor(request, node); !slices.ContainsFunc(holds, hold.Rivals) {
+		if len(w.Gathered) > 0 {
+			holds = append(holds, gatheredFor(book, w.Gathered, holds)...)
+		} else if hold := ledger.GatheredFor(request, node); !slices.ContainsFunc(holds, hold.Rivals) {
 			holds = append(holds, hold)
 		}
 	}

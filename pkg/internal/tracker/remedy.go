@@ -3,6 +3,7 @@ package tracker
 import (
 	"time"
 
+	"github.com/gpulane/gpulane/pkg/internal/gang"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/victims"
 )
@@ -18,6 +19,8 @@ type Remedy struct {
 	// Spared is why there are no victims, if there is no Node.
 	Spared    victims.Reason
 	Gathering Gathering
+	// Kept and Gathered are the places of all the members, if the remedy is for a gang.
+	Kept, Gathered []gang.Place
 	// Contends is set if the pod gathers room, or would if an earlier pod didn't.
 	Contends bool
 	// RetryAt, if set, is when the remedy may change with no event.

@@ -3,6 +3,7 @@
 package tracker
 
 import (
+	"context"
 	"slices"
 	"sync"
 
@@ -14,6 +15,7 @@ import (
 
 	"github.com/gpulane/gpulane/pkg/internal/dra"
 	"github.com/gpulane/gpulane/pkg/internal/eviction"
+	"github.com/gpulane/gpulane/pkg/internal/gang"
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/policy"
@@ -27,6 +29,9 @@ type Tracker struct {
 	Waitlist  *waitlist.Waitlist
 	Evictor   *eviction.Evictor
 	Devices   *dra.Index
+	Gangs     *gang.Roster
+	// Rehearse fails if a gang's members, which name their nodes, could not all be bound.
+	Rehearse func(ctx context.Context, members []*v1.Pod) error
 	// Schedulers are the names of the profiles.
 	Schedulers sets.Set[string]
 
@@ -58,6 +63,7 @@ func New(catalogue *gpu.Catalogue, store *policy.Store, waiting *waitlist.Waitli
 		Evictor:    evictor,
 		places:     map[string]int{},
 	}
+	t.Gangs = gang.NewRoster(evictor.Clock)
 	t.Devices = dra.NewIndex(catalogue, evictor.Clock, t.devicesChanged)
 	t.ledger.FollowDevices(t.Devices)
 	t.backlog = newBacklog(catalogue, t.Devices)
@@ -116,7 +122,7 @@ func releaseOf(before, after *waiter) release {
 	wasHeldFor := before.group != nil && before.group.heldFor
 	return release{
 		nomination: before.Nominated != "" && before.Nominated != after.Nominated,
-		hold:       before.Gathering != after.Gathering || wasHeldFor && (before.group != after.group || before.Intent != after.Intent),
+		hold:       before.Gathering != after.Gathering || wasHeldFor && (before.group != after.group || before.Nominated != after.Nominated || before.Unplaceable != after.Unplaceable),
 	}
 }
 

@@ -11,13 +11,6 @@ import (
 // victims. No victim is needless, as one could be if each slot were evicted for
 // before the next was planned.
 func ForSlots(book *ledger.Ledger, pool *ledger.Pool, i, most int, conditions *Conditions) (plans []Plan, spared Spared) {
-	draw := func(victims []*ledger.Holder, disruptions int32) {
-		for _, victim := range victims {
-			if budget := conditions.Budget(victim.Pod); budget != nil {
-				budget.Allowed -= disruptions
-			}
-		}
-	}
 	// groups are, for each plan, its victims as they go together.
 	var groups [][][]*ledger.Holder
 	var restore []func()
@@ -26,7 +19,7 @@ func ForSlots(book *ledger.Ledger, pool *ledger.Pool, i, most int, conditions *C
 		if plan, spared, found = forSlot(book, pool, i, conditions); found {
 			plans, groups, chosen = append(plans, plan), append(groups, Groups(book, plan.Victims)), chosen+len(plan.Victims)
 			restore = append(restore, book.SupposeGone(plan.Victims))
-			draw(plan.Victims, +1)
+			conditions.Draw(plan.Victims, +1)
 		}
 	}
 
@@ -36,7 +29,7 @@ func ForSlots(book *ledger.Ledger, pool *ledger.Pool, i, most int, conditions *C
 		plans[at].Victims = nil
 		for _, group := range groups[at] {
 			if book.Restore(group); hasSlots(pool, reached) {
-				draw(group, -1)
+				conditions.Draw(group, -1)
 				continue
 			}
 			book.SupposeGone(group)

@@ -37,6 +37,15 @@ type Conditions struct {
 	RefusedUntil func(*v1.Pod) time.Time
 }
 
+// Draw takes victims out of their budgets, or with a negative sign puts them back.
+func (c *Conditions) Draw(victims []*ledger.Holder, sign int32) {
+	for _, victim := range victims {
+		if budget := c.Budget(victim.Pod); budget != nil {
+			budget.Allowed -= sign
+		}
+	}
+}
+
 // Plan is a node, and the pods to evict to make room on it. Some may be on other
 // nodes, if a limit is what they stand in the way of.
 type Plan struct {
@@ -125,7 +134,7 @@ func (j *judge) consider(c *claim, holder *ledger.Holder) (candidate, bool) {
 	}
 	lane, now := j.book.Policy().Lane(j.book.LaneOf(holder)), j.conditions.Now
 	beats, beatsGuarantee := c.outranks(holder, lane)
-	if !beats {
+	if !beats || c.pod != nil && holder.IsFellowOf(c.pod) {
 		return candidate{}, j.spared.note(NotOutranked, time.Time{})
 	}
 	if !beatsGuarantee && j.isCovered(holder) {

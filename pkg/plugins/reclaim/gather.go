@@ -25,27 +25,35 @@ type site struct {
 	gpus, host int64
 }
 
-// gather picks the node on which room is kept for the pod, if it is its turn.
-func (pl *plugin) gather(ctx context.Context, state fwk.CycleState, cycle *tracker.Cycle) {
+// turn returns the span in which the pod may gather, and whether that is now.
+func (pl *plugin) turn(cycle *tracker.Cycle) (since, until time.Time, due bool) {
 	remedy, now := &cycle.Remedy, pl.tracker.Evictor.Clock.Now()
-	lane, since := cycle.Ledger.Policy().Lane(cycle.Lane), cycle.Intent.Gathering.Since
+	lane := cycle.Ledger.Policy().Lane(cycle.Lane)
+	since = cycle.Intent.Gathering.Since
 	// A plan tells only of a gathering that a live scheduler has begun.
 	if lane.GatherTimeout == 0 || remedy.Gathering.TimedOut || cycle.PlanOnly && since.IsZero() {
-		return
+		return since, until, false
 	}
 	if from := cycle.Pod.CreationTimestamp.Add(lane.GatherAfter); now.Before(from) {
 		remedy.RetryBy(from)
-		return
+		return since, until, false
 	}
 	if since.IsZero() {
 		// The pod's condition keeps whole seconds; rounding down keeps within the timeout.
 		since = now.Truncate(time.Second)
 	}
-	until := since.Add(lane.GatherTimeout)
-	if remedy.Gathering.TimedOut = !now.Before(until); remedy.Gathering.TimedOut {
+	until = since.Add(lane.GatherTimeout)
+	remedy.Gathering.TimedOut = !now.Before(until)
+	return since, until, !remedy.Gathering.TimedOut
+}
+
+// gather picks the node on which room is kept for the pod, if it is its turn.
+func (pl *plugin) gather(ctx context.Context, state fwk.CycleState, cycle *tracker.Cycle) {
+	since, until, due := pl.turn(cycle)
+	if !due {
 		return
 	}
-
+	remedy := &cycle.Remedy
 	plan, found := pl.trial.first(ctx, state, cycle.Pod, nil, emptied(cycle, sites(cycle)))
 	if found {
 		remedy.Gathering, remedy.Contends = tracker.Gathering{Node: plan.Node.Name, Since: since}, true
@@ -113,7 +121,7 @@ func emptied(cycle *tracker.Cycle, sites []site) iter.Seq[victims.Plan] {
 }
 
 func mayGatherIn(cycle *tracker.Cycle, node *ledger.Node) bool {
-	if !node.Pool().CouldAdmit(cycle.Request, cycle.Units(node)) {
+	if !node.Pool().CouldAdmit(cycle.Request, cycle.Units(node)+cycle.Beside) {
 		return false
 	}
 	own := ledger.GatheredFor(cycle.Request, node)
@@ -122,7 +130,7 @@ func mayGatherIn(cycle *tracker.Cycle, node *ledger.Node) bool {
 }
 
 func isEarlier(cycle *tracker.Cycle, hold *ledger.Hold) bool {
-	return hold.Obstacle == ledger.Gathered && cycle.Ledger.Policy().CompareStrictly(hold.For.Pod, cycle.Pod) < 0
+	return hold.Obstacle == ledger.Gathered && cycle.Ledger.Policy().CompareStrictly(hold.For.Turn(), cycle.Turn()) < 0
 }
 
 // isTransient is false of the pods that an emptied node would still have.

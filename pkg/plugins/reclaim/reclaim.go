@@ -13,6 +13,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/utils/ptr"
 
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/tracker"
 	"github.com/gpulane/gpulane/pkg/internal/victims"
 )
@@ -45,7 +46,9 @@ func (pl *plugin) PostFilter(ctx context.Context, state fwk.CycleState, _ *v1.Po
 		return nil, fwk.AsStatus(err)
 	}
 	cycle.Remedy.Gathering.TimedOut = cycle.Intent.Gathering.TimedOut
-	if cycle.WantsGPUs() && !cycle.Refused && !awaitsAllocator(cycle, statuses) {
+	if cycle.AwaitsGang() {
+		pl.remedyGang(ctx, cycle)
+	} else if cycle.WantsGPUs() && !cycle.Refused && !awaitsAllocator(cycle, statuses) {
 		if pl.reclaim(ctx, state, cycle); cycle.Remedy.Nominated() == "" {
 			pl.gather(ctx, state, cycle)
 		}
@@ -58,7 +61,7 @@ func (pl *plugin) PostFilter(ctx context.Context, state fwk.CycleState, _ *v1.Po
 
 func (pl *plugin) reclaim(ctx context.Context, state fwk.CycleState, cycle *tracker.Cycle) {
 	remedy, book := &cycle.Remedy, cycle.Ledger
-	reason, barred := pl.barred(cycle)
+	reason, barred := pl.barred(book, cycle.Pod)
 	if remedy.Spared = reason; barred && cycle.Intent.Nominated == "" {
 		return
 	}
@@ -86,13 +89,13 @@ func (pl *plugin) reclaim(ctx context.Context, state fwk.CycleState, cycle *trac
 }
 
 // barred reports whether nothing may be evicted for the pod, whatever the cluster holds.
-func (pl *plugin) barred(cycle *tracker.Cycle) (victims.Reason, bool) {
+func (pl *plugin) barred(book *ledger.Ledger, pod *v1.Pod) (victims.Reason, bool) {
 	switch {
-	case !cycle.Ledger.Policy().AllowsEviction():
+	case !book.Policy().AllowsEviction():
 		return victims.NoLaneAllows, true
-	case ptr.Deref(cycle.Pod.Spec.PreemptionPolicy, "") == v1.PreemptNever:
+	case ptr.Deref(pod.Spec.PreemptionPolicy, "") == v1.PreemptNever:
 		return victims.NeverPreempts, true
-	case slices.ContainsFunc(pl.handle.Extenders(), func(e fwk.Extender) bool { return e.IsFilter() && e.IsInterested(cycle.Pod) }):
+	case slices.ContainsFunc(pl.handle.Extenders(), func(e fwk.Extender) bool { return e.IsFilter() && e.IsInterested(pod) }):
 		// It cannot be asked about a node without its victims, so they might go for nothing.
 		return victims.HasExtender, true
 	}

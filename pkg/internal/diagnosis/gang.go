@@ -1,0 +1,168 @@
+package diagnosis
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	schedulingv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/gang"
+	"github.com/gpulane/gpulane/pkg/internal/waitlist"
+)
+
+// diagnoseMember answers for the whole gang, until that has started.
+func diagnoseMember(ctx context.Context, attempt *Attempt, options Options) *Report {
+	cycle, m := attempt.Cycle, attempt.Cycle.Gang
+	var report *Report
+	switch {
+	case m.Verdict != nil && !m.Leads:
+		return m.Verdict.Report.(*Report)
+	case m.Stage < gang.Judged || m.Plan.IsComplete() && m.Node == "":
+		cause := stageCause(m)
+		return &Report{Causes: []Cause{cause}, Passing: cause.Passing, Held: m.Stage <= gang.TooFew}
+	case m.Stage == gang.Started:
+		if report = diagnosePod(ctx, attempt, options); m.Domain != "" && !options.HideNodeDetails {
+			report.Notes = append(report.Notes, fmt.Sprintf("It must join its gang in %s=%s.", m.Group.TopologyKey, m.Domain))
+		}
+		return withoutEdits(report, m.Domain != "")
+	case m.Stage == gang.Starting:
+		return diagnosePod(ctx, attempt, options)
+	case len(cycle.Remedy.Kept) > 0:
+		report = gangAwaitsVictims(&examiner{Cycle: cycle, Options: options})
+	case m.Plan == nil || m.Plan.IsComplete():
+		report = diagnosePod(ctx, attempt, options)
+		report.lead(Cause{Facts: fmt.Sprintf("gang %s cannot start without its member %s, which fits nowhere", m.Name.Name, cycle.Pod.Name), Fix: clearWhatFollows})
+	case m.Plan.Blocker != nil:
+		report = diagnoseBlocker(ctx, attempt, options)
+	default:
+		cause := planCause(m)
+		report = &Report{Causes: []Cause{cause}, Passing: cause.Passing, Held: m.Plan.SharedClaim != ""}
+	}
+	report.Blockers = gangBlockers(attempt)
+	return withoutEdits(report, true)
+}
+
+const clearWhatFollows = "clear the causes that follow"
+
+// withoutEdits drops the fixes that could only be checked on all the members at once.
+func withoutEdits(report *Report, drop bool) *Report {
+	for i := 0; drop && i < len(report.Causes); i++ {
+		report.Causes[i].Edit = nil
+	}
+	return report
+}
+
+func (r *Report) lead(cause Cause) {
+	cause.Code, cause.Passing, cause.Routes = GangIncomplete, r.Passing, []int{EveryRoute}
+	r.Causes = slices.Insert(r.Causes, 0, cause)
+}
+
+func stageCause(m *gang.Member) Cause {
+	cause, name := Cause{Code: GangIncomplete, Routes: []int{EveryRoute}, subject: fmt.Sprint(m.Stage)}, m.Name.Name
+	switch m.Stage {
+	case gang.NoGroup:
+		cause.Facts = fmt.Sprintf("the pod's label %s names the PodGroup %s, which does not exist", schedulingv1alpha1.PodGroupLabel, name)
+		cause.Fix = fmt.Sprintf("create it in namespace %s, and first its CRD if the cluster lacks that; or remove the label", m.Name.Namespace)
+	case gang.Malformed:
+		cause.Facts, cause.Fix = fmt.Sprintf("the PodGroup %s is invalid: %v", name, m.Group.Invalid), "correct the PodGroup"
+		cause.subject = cause.Facts
+	case gang.MixedLanes:
+		cause.Facts = fmt.Sprintf("the members of gang %s are in the lanes %s", name, list(m.Lanes, "and"))
+		cause.Fix, cause.subject = "give them all the same label "+v1alpha1.LabelLane, cause.Facts
+	case gang.TooFew:
+		cause.Facts = fmt.Sprintf("gang %s needs %d members, and has %d that gpulane may place", name, m.Group.MinMember, len(m.Waiting))
+		cause.Fix = "create the others, with no scheduling gate and with gpulane's schedulerName, or lower minMember"
+		cause.Passing, cause.subject = true, fmt.Sprint("of ", m.Group.MinMember)
+	case gang.SetBack:
+		cause.Facts, cause.Fix = fmt.Sprintf("gang %s gave up its room, since %s", name, m.Setback.Why), "wait for its next attempt, which is within a minute"
+		cause.Passing, cause.subject = true, m.Setback.Why
+	default:
+		cause.Facts = fmt.Sprintf("other members of gang %s go first, and this pod is placed once they are", name)
+		cause.Fix, cause.Passing = "wait a moment", true
+	}
+	return cause
+}
+
+// planCause is that of a plan that failed for no one member.
+func planCause(m *gang.Member) Cause {
+	cause, name := Cause{Code: GangIncomplete, Routes: []int{EveryRoute}}, m.Name.Name
+	switch plan := m.Plan; {
+	case plan.NoDomain:
+		cause.Facts = fmt.Sprintf("gang %s must share a value of the label %s, which no node has", name, m.Group.TopologyKey)
+		cause.Fix, cause.subject = "label the nodes, or correct the PodGroup's annotation "+v1alpha1.AnnotationTopologyKey, m.Group.TopologyKey
+	case plan.SharedClaim != "":
+		cause.Facts = fmt.Sprintf("members of gang %s share the claim %s, which is not allocated, and can be only for one pod at a time", name, plan.SharedClaim)
+		cause.Fix, cause.subject = "give each member a claim of its own, from a template", plan.SharedClaim
+	default:
+		cause.Facts = fmt.Sprintf("the members of gang %s fit, but its minResources ask for %s %s, and the cluster has %s free",
+			name, &plan.Short.Wanted, plan.Short.Resource, &plan.Short.Free)
+		cause.Fix, cause.Passing, cause.subject = "wait for other pods to finish, add nodes, or lower minResources", true, string(plan.Short.Resource)
+	}
+	return cause
+}
+
+// diagnoseBlocker tells of the first member that doesn't fit, beside those that do.
+func diagnoseBlocker(ctx context.Context, attempt *Attempt, options Options) *Report {
+	cycle, m := attempt.Cycle, attempt.Cycle.Gang
+	trial, state, refusal := cycle.Planner.Revisit(m.Plan)
+	defer trial.Undo()
+	blocker := *attempt
+	blocker.Cycle, blocker.State, blocker.Refusal, blocker.Statuses = cycle.As(trial.Admit(m.Plan.Blocker)), state, refusal, framework.NewDefaultNodeToStatus()
+	report := diagnosePod(ctx, &blocker, options)
+
+	var within string
+	if m.Plan.Domain != "" {
+		if within = " in one " + m.Group.TopologyKey; !options.HideNodeDetails {
+			within += ", " + m.Plan.Domain
+		}
+	}
+	report.lead(Cause{
+		Facts: fmt.Sprintf("%d of %d members fit%s; gang %s starts only as a whole, and %s does not fit beside them", len(m.Plan.Places), m.Group.MinMember, within, m.Name.Name, m.Plan.Blocker.Pod.Name),
+		Fix:   clearWhatFollows + ", or lower minMember",
+	})
+	if len(m.Plan.Places) == 0 {
+		report.Causes[0].Facts = fmt.Sprintf("0 of %d members fit%s; gang %s starts only as a whole, and what follows is about %s", m.Group.MinMember, within, m.Name.Name, m.Plan.Blocker.Pod.Name)
+	}
+	return report
+}
+
+func gangAwaitsVictims(e *examiner) *Report {
+	nodes := sets.New[string]()
+	for _, place := range e.Remedy.Kept {
+		nodes.Insert(place.Node.Name)
+	}
+	where := list(sets.List(nodes), "and")
+	if e.HideNodeDetails {
+		where = plural(int64(len(nodes)), "node")
+	}
+	e.report.Passing = true
+	e.report.add(EveryRoute, Cause{
+		Code:    WaitingForVictims,
+		Facts:   fmt.Sprintf("room is kept for gang %s on %s, once %s", e.Gang.Name.Name, where, e.awaited()),
+		Fix:     "none is needed; it takes at most their grace period",
+		Passing: true,
+		subject: fmt.Sprint(e.Remedy.Kept),
+	})
+	return &e.report
+}
+
+// gangBlockers are every pool that a member could use: room for one may let another move.
+func gangBlockers(attempt *Attempt) waitlist.Blockers {
+	cycle, pools, kinds := attempt.Cycle, sets.New[string](), sets.New[string]()
+	if cycle.Planner == nil {
+		return waitlist.Blockers{}
+	}
+	for _, member := range cycle.Planner.Members {
+		if key := member.Key(); !kinds.Has(key) {
+			kinds.Insert(key)
+			for pool := range cycle.Ledger.Admit(member).SuitablePools() {
+				pools.Insert(pool.Name)
+			}
+		}
+	}
+	return waitlist.Blockers{Room: pools, Limit: pools, Buffer: pools, Share: pools.Clone().Insert(""), Yields: len(cycle.Holds) > 0 || cycle.Remedy.Contends}
+}
