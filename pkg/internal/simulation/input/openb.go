@@ -2,6 +2,7 @@ package input
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -66,9 +67,9 @@ func (*openbRows) template(r *row) *Template {
 		Grace:     DefaultGrace,
 		Patience:  Forever,
 	}
-	if qos := optional(r, "qos", parseName, ""); qos != "" {
-		t.Labels = map[string]string{"qos": qos}
-		if strings.EqualFold(qos, "LS") {
+	if _, classed := r.indexes["qos"]; classed {
+		qos := required(r, "qos", parseQoS)
+		if t.Labels = map[string]string{"qos": qos}; qos == "LS" {
 			t.Lane = v1alpha1.LaneInteractive
 		}
 	}
@@ -76,6 +77,17 @@ func (*openbRows) template(r *row) *Template {
 		t.Patience = 0 // Nothing ends, so waiting is of no use.
 	}
 	return t
+}
+
+// parseQoS refuses a class that the trace doesn't have, which would pass for batch.
+func parseQoS(text string) (string, error) {
+	classes := []string{"LS", "BE", "Burstable", "Guaranteed"}
+	for _, class := range classes {
+		if strings.EqualFold(text, class) {
+			return class, nil
+		}
+	}
+	return "", fmt.Errorf("%s is none of %s", quote(text), strings.Join(classes, ", "))
 }
 
 func hasTimes(r *row) bool {
