@@ -101,6 +101,7 @@ func TestSimulateAgreesWithTheScheduler(t *testing.T) {
 		c.put(pod)
 	}
 	for now := 0; now <= scenarioEnd; now += scenarioTick {
+		changed := len(due[now]) > 0
 		c.remove(due[now]...)
 		for _, name := range due[now] {
 			if again := started[name]; evicted[name] {
@@ -110,10 +111,13 @@ func TestSimulateAgreesWithTheScheduler(t *testing.T) {
 		}
 		for _, p := range scenarioPods() {
 			if p.arrival == now {
+				changed = true
 				create(p)
 			}
 		}
-		c.settle()
+		if changed {
+			c.settle()
+		}
 		for _, pod := range c.awaitHoldings(now, simulated[now]) {
 			if p, isNew := waiting[pod.Name]; isNew {
 				delete(waiting, p.name)
