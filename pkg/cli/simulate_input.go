@@ -81,7 +81,7 @@ func (in *replayInput) read(cmd *cobra.Command) (setup simulation.Setup, err err
 	switch w := setup.Workload; {
 	case len(w.Nodes) == 0 && (setup.Start == nil || len(setup.Start.Nodes) == 0):
 		return setup, usageError(cmd, "there are no nodes: give --nodes, --snapshot or a scenario that has some")
-	case len(w.Pods)+len(w.Backlogs) == 0 && in.pods == "":
+	case len(w.Pods)+len(w.Backlogs) == 0 && in.pods == "" && setup.Start == nil:
 		return setup, usageError(cmd, "there is no demand: give --pods, or a scenario that has some")
 	}
 	return setup, nil

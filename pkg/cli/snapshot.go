@@ -82,7 +82,9 @@ func saveSnapshot(cmd *cobra.Command, source *source, path string, output format
 	case path == "-":
 		return write(cmd.OutOrStdout())
 	}
-	if err := writeAtomically(path, write); err != nil {
+	if err := writeAtomically(path, write); errors.Is(err, errNotAFile) {
+		return fmt.Errorf("writing %s: %w; to use standard output, name no file", path, err)
+	} else if err != nil {
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
 	tell(cmd.ErrOrStderr(), "Saved %s and %s in %s", plural(len(cluster.Nodes), "node"), plural(len(cluster.Pods), "pod"), path)
@@ -99,14 +101,18 @@ func printEscaped(out io.Writer, write func(io.Writer) error) error {
 	return err
 }
 
+var errNotAFile = errors.New("it is not a regular file, or it is standard output")
+
 // writeAtomically leaves at path either all that write wrote, or what was there before.
 func writeAtomically(path string, write func(io.Writer) error) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	// A rename would put a file in the place of a device or a pipe.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return errors.New("it is not a regular file; to use standard output, name no file")
+	// A rename would put a file in the place of a device or a pipe, or lose what is printed.
+	if info, err := os.Stat(path); err == nil {
+		if stdout, err := os.Stdout.Stat(); !info.Mode().IsRegular() || err == nil && os.SameFile(info, stdout) {
+			return errNotAFile
+		}
 	}
 	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {

@@ -126,7 +126,11 @@ func (s *search) verdict(best point) string {
 	if !answer.Met {
 		return fmt.Sprintf("Nothing that was tried meets every target. The closest is %s with %s.", fleet, buffer)
 	}
-	return fmt.Sprintf("Run %s with %s.", fleet, buffer)
+	verdict := fmt.Sprintf("Run %s with %s.", fleet, buffer)
+	if best.nodes != s.group.Count && s.otherNodes > 0 {
+		verdict += fmt.Sprintf(" The difference is in nodes with %s.", count(int(s.group.GPUs), strings.TrimSpace(s.group.Model+" GPU")))
+	}
+	return verdict
 }
 
 func count(n int, noun string) string {

@@ -36,8 +36,9 @@ type space struct {
 	// group is the one that is resized. It is added to the workload's, if it is a
 	// copy of a snapshot's node.
 	group input.Node
-	// otherGPUs are those of the pool outside the group.
-	otherGPUs int64
+	// otherGPUs are those of the pool outside the group, and otherNodes those of the fleet.
+	otherGPUs  int64
+	otherNodes int
 	// pool has every buffer but the one that is sized.
 	pool   *v1alpha1.GPUPool
 	buffer v1alpha1.WarmBuffer
@@ -72,6 +73,10 @@ func newSpace(problem *Problem) (*space, error) {
 	}
 	if err := s.choosePool(cluster, problem.Pool); err != nil {
 		return nil, err
+	}
+	s.otherNodes = len(cluster.Nodes) - s.group.Count
+	for _, group := range s.base.Workload.Nodes {
+		s.otherNodes += group.Count
 	}
 	// A buffer is for the pods that can wait least.
 	s.tightest = slices.MinFunc(problem.Targets, func(a, b Target) int { return cmp.Compare(a.Within, b.Within) })

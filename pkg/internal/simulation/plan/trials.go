@@ -42,7 +42,7 @@ func (s *search) try(ctx context.Context, points ...point) {
 			if t := (trial{at, d.workload}); s.replays[t] == nil && !slices.Contains(trials, t) {
 				setup := s.setup(at, d.workload)
 				if s.problem.Trying != nil {
-					setup.Progress = s.problem.Trying(at.nodes, at.buffer)
+					setup.Progress = s.problem.Trying(s.otherNodes+at.nodes, at.buffer)
 				}
 				setups, trials = append(setups, setup), append(trials, t)
 			}

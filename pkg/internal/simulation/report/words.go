@@ -60,7 +60,7 @@ func timeUnit(seconds float64) (length float64, symbol, name string) {
 	switch {
 	case seconds >= 4*day:
 		return day, "d", "days"
-	case seconds >= 2*hour:
+	case seconds >= hour:
 		return hour, "h", "hours"
 	case seconds >= 2*minute:
 		return minute, "m", "minutes"
