@@ -20,6 +20,9 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+    # A test's helper names the pod that it checks, even if every caller has the same.
+    - {path: _test\.go, linters: [unparam], text: "ref always receives"}
 formatters:
   enable: [gofmt]
 issues:

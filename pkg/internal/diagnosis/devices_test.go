@@ -37,7 +37,7 @@ func TestDevicePlugin(t *testing.T) {
 			verdict: needsChange, codes: missing, says: phrases{"gpu-1", "nvidia.com/gpu"},
 		},
 		"only the owner's taint shows a GPU node": {
-			cluster: objects{fixture.Node("node-1").Edit(taint("example.com/node-type", "gpu", v1.TaintEffectNoSchedule))}, pod: gpuPod(),
+			cluster: objects{fixture.Node("node-1").Edit(taint("example.com/node-type", "gpu"))}, pod: gpuPod(),
 			verdict: needsChange, codes: codes{diagnosis.DevicePluginMissing, diagnosis.TaintNotTolerated}, says: phrases{"node-1"},
 		},
 		"the node is new": {

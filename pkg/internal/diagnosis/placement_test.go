@@ -15,13 +15,13 @@ import (
 func TestTaints(t *testing.T) {
 	const key = "example.com/team"
 	reserved := func() *fixture.NodeBuilder {
-		return a100("gpu-1", 1).Edit(taint(key, "vision", v1.TaintEffectNoSchedule))
+		return a100("gpu-1", 1).Edit(taint(key, "vision"))
 	}
 	tolerating := func(toleration v1.Toleration) *fixture.PodBuilder {
 		return gpuPod().Edit(func(pod *v1.Pod) { pod.Spec.Tolerations = []v1.Toleration{toleration} })
 	}
 	leaving := func(since string) func(*v1.Node) {
-		return taint("ToBeDeletedByClusterAutoscaler", since, v1.TaintEffectNoSchedule)
+		return taint("ToBeDeletedByClusterAutoscaler", since)
 	}
 	untolerated := codes{diagnosis.TaintNotTolerated}
 	scenes{
@@ -54,7 +54,7 @@ func TestTaints(t *testing.T) {
 			verdict: needsChange, codes: untolerated, says: phrases{"5 A100 GPUs and GPU shares are idle"},
 		},
 		"words that only look like a fault": {
-			cluster: objects{a100("gpu-1", 1).Edit(taint("example.com/default", "pretraining", v1.TaintEffectNoSchedule))}, pod: gpuPod(),
+			cluster: objects{a100("gpu-1", 1).Edit(taint("example.com/default", "pretraining"))}, pod: gpuPod(),
 			verdict: needsChange, codes: untolerated, landsOn: "gpu-1",
 		},
 		"a cordon": {
@@ -78,7 +78,7 @@ func TestTaints(t *testing.T) {
 			verdict: needsChange, codes: codes{diagnosis.TaintNotTolerated, diagnosis.NodeUnavailable}, says: phrases{"a toleration for example.com/team=vision:NoSchedule."},
 		},
 		"four causes on one node": {
-			cluster: objects{bare("gpu-1").Cordoned().Edit(taint(key, "vision", v1.TaintEffectNoSchedule))}, pod: gpuPod().Select(fixture.ModelLabel, "a100"),
+			cluster: objects{bare("gpu-1").Cordoned().Edit(taint(key, "vision"))}, pod: gpuPod().Select(fixture.ModelLabel, "a100"),
 			verdict: needsChange, codes: codes{diagnosis.DevicePluginMissing, diagnosis.SelectorMismatch, diagnosis.TaintNotTolerated, diagnosis.NodeUnavailable},
 		},
 	}.run(t)
@@ -95,7 +95,7 @@ func TestTaintsOfFaultsUpgradesAndDrainsAreNeverToBeTolerated(t *testing.T) {
 		t.Run(key, func(t *testing.T) {
 			t.Parallel()
 			s := scene{
-				cluster: objects{a100("gpu-1", 1).Edit(taint(key, value, v1.TaintEffectNoSchedule))}, pod: gpuPod(),
+				cluster: objects{a100("gpu-1", 1).Edit(taint(key, value))}, pod: gpuPod(),
 				verdict: mayClear, codes: codes{diagnosis.NodeUnavailable}, says: phrases{key}, saysNot: phrases{"tolerat"},
 			}
 			s.check(t)

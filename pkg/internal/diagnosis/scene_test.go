@@ -196,9 +196,9 @@ func aged(age time.Duration) func(*v1.Node) {
 	return func(node *v1.Node) { node.CreationTimestamp = metav1.NewTime(fixture.Now.Add(-age)) }
 }
 
-func taint(key, value string, effect v1.TaintEffect) func(*v1.Node) {
+func taint(key, value string) func(*v1.Node) {
 	return func(node *v1.Node) {
-		node.Spec.Taints = append(node.Spec.Taints, v1.Taint{Key: key, Value: value, Effect: effect})
+		node.Spec.Taints = append(node.Spec.Taints, v1.Taint{Key: key, Value: value, Effect: v1.TaintEffectNoSchedule})
 	}
 }
 

@@ -66,8 +66,8 @@ func budget(allowed int32) []*policyv1.PodDisruptionBudget {
 	}}
 }
 
-func guarded(name string, gpus int) *fixture.PodBuilder {
-	return batch(name, gpus).Label("app", "guarded").Edit(func(pod *v1.Pod) {
+func guarded(name string) *fixture.PodBuilder {
+	return batch(name, 1).Label("app", "guarded").Edit(func(pod *v1.Pod) {
 		pod.Status.Conditions = []v1.PodCondition{{Type: v1.PodReady, Status: v1.ConditionTrue}}
 	})
 }
@@ -111,12 +111,12 @@ func TestChoiceOfVictims(t *testing.T) {
 			then:  then{evicts("x"), gone("x"), runs("one", "a"), runs("two", "a")},
 		},
 		"around a PodDisruptionBudget": {
-			given:   given{evictableBatch(), a100s("a", 3), guarded("small", 1).On("a"), batch("large", 2).On("a"), chat("new", 1)},
+			given:   given{evictableBatch(), a100s("a", 3), guarded("small").On("a"), batch("large", 2).On("a"), chat("new", 1)},
 			budgets: budget(0),
 			then:    then{evicts("large")},
 		},
 		"none if the budget allows too few": {
-			given:   given{evictableBatch(), a100s("a", 2), guarded("x", 1).On("a"), guarded("y", 1).On("a"), chat("new", 2)},
+			given:   given{evictableBatch(), a100s("a", 2), guarded("x").On("a"), guarded("y").On("a"), chat("new", 2)},
 			budgets: budget(1),
 			then:    then{waits("new", "a PodDisruptionBudget protects")},
 		},

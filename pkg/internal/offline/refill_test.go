@@ -73,7 +73,7 @@ func TestRefill(t *testing.T) {
 			then:  then{refuse("b0"), apply(refilling(1, 1)), evicts(), after(time.Second), evicts("b1")},
 		},
 		"draws on a budget once": {
-			given:   given{evictableBatch(), refilling(2, 1), a100s("a", 2), guarded("x", 1).On("a"), guarded("y", 1).Age(time.Hour).On("a")},
+			given:   given{evictableBatch(), refilling(2, 1), a100s("a", 2), guarded("x").On("a"), guarded("y").Age(time.Hour).On("a")},
 			budgets: budget(1),
 			then:    then{evicts("x")},
 		},

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -14,6 +15,8 @@ const usage = `Usage:
   gpulane-bench live [flags]                    both schedulers on a sandbox
   gpulane-bench packing [flags] NODES PODS...   openb's node list and pod lists, through gpulane simulate
   gpulane-bench churn [flags] NODES PODS        the same, with pods that end`
+
+var errUsage = errors.New("wrong arguments\n" + usage)
 
 func main() {
 	commands := map[string]func(context.Context, *flag.FlagSet, []string) error{"live": runLive, "packing": runPacking, "churn": runChurn}

@@ -22,7 +22,7 @@ func runPacking(ctx context.Context, flags *flag.FlagSet, args []string) error {
 	seeds := flags.Uint64("seeds", 5, "draws of each list")
 	profiles := flags.String("profiles", "stock,binpack,gpulane", "profiles to compare")
 	if err := flags.Parse(args); err != nil || flags.NArg() < 2 {
-		return errors.New(usage)
+		return errUsage
 	}
 	nodes, capacity, err := readNodes(flags.Arg(0))
 	if err != nil {
@@ -79,7 +79,7 @@ func runChurn(ctx context.Context, flags *flag.FlagSet, args []string) error {
 	load := flags.Float64("load", 0.9, "the share of GPUs that pods ask for, on average")
 	count := flags.Int("pods", 20000, "arrivals in each draw")
 	if err := flags.Parse(args); err != nil || flags.NArg() != 2 {
-		return errors.New(usage)
+		return errUsage
 	}
 	_, capacity, capacityErr := readNodes(flags.Arg(0))
 	list, listErr := readPods(flags.Arg(1))

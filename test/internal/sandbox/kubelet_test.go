@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -81,7 +82,7 @@ func TestDeletedPodLingers(t *testing.T) {
 			}
 			eventually(t, func(ctx context.Context) error {
 				if _, err := pods.Get(ctx, "doomed", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
-					return fmt.Errorf("want NotFound, got %v", err)
+					return errors.Join(errors.New("the pod is not gone"), err)
 				}
 				return nil
 			})
