@@ -120,6 +120,14 @@ func (e *examiner) unservedCause(r *route, source *dra.Source) Cause {
 // allocatorCause tells of a refusal by the allocator, which gives no reason, on a
 // node where the ledger counts enough or leaves the counting to it.
 func (e *examiner) allocatorCause(r *route) Cause {
+	if e.Grant(r.node).TooFew {
+		return Cause{
+			Code:    RequestExceedsNode,
+			Facts:   e.where(r) + " publishes fewer matching devices than the pod's claim asks for",
+			Fix:     "ask for fewer, widen the claim's selector, or add a larger node",
+			subject: "claims",
+		}
+	}
 	return Cause{
 		Code:    GPUsBusy,
 		Facts:   fmt.Sprintf("%s has no free devices that meet all the pod's claims together (%s: %s)", e.where(r), names.DynamicResources, cannotAllocate),

@@ -21,6 +21,8 @@ type Grant struct {
 	// Allocates is set if the pod would get GPUs from the allocator. Proven is set
 	// if any free units would then do, so that counting foretells its answer.
 	Allocates, Proven bool
+	// TooFew is set if a request wants more than all the node's devices that match it.
+	TooFew bool
 }
 
 // On returns the grant on a node with these offers.
@@ -167,7 +169,7 @@ func (g *Grant) add(takes []take, needsGPUs, constrained bool, offers []gpu.Offe
 	first := &takes[0]
 	sure := len(takes) == 1 && needsGPUs && first.sure && !first.nothing
 	g.Proven = g.Proven && sure && first.indifferent && (!constrained || !first.several && !g.Allocates)
-	g.Allocates = true
+	g.Allocates, g.TooFew = true, g.TooFew || needsGPUs && !first.enough
 	for i := range takes {
 		g.Devices = append(g.Devices, takes[i].devices...)
 	}

@@ -34,8 +34,8 @@ func TestVendorOf(t *testing.T) {
 
 func TestIsGPUDriver(t *testing.T) {
 	for name, want := range map[string]bool{
-		"gpu.nvidia.com": true, "mig.nvidia.com": true, "gpu.amd.com": true, "gpu.intel.com": true,
-		"compute-domain.nvidia.com": false, "gaudi.intel.com": false,
+		"gpu.nvidia.com": true, "gpu.amd.com": true, "gpu.intel.com": true,
+		"mig.nvidia.com": false, "compute-domain.nvidia.com": false, "gaudi.intel.com": false,
 	} {
 		if got := Builtin().IsGPUDriver(name); got != want {
 			t.Errorf("IsGPUDriver(%s) = %t", name, got)

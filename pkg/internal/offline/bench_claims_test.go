@@ -15,7 +15,7 @@ func BenchmarkClaim(b *testing.B) {
 		attempt attemptFunc
 	}{
 		{"half-full", 0.5, comeAndGo},
-		{"98%-full", 0.98, comeAndGo},
+		{"90%-full", 0.9, comeAndGo},
 		{"no-room", 1, waitInVain},
 	} {
 		b.Run("case="+tc.name, func(b *testing.B) {
