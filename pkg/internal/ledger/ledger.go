@@ -54,6 +54,8 @@ type Ledger struct {
 	// claimedOn has the node of each claim that a holder uses.
 	claimedOn map[types.UID]*Node
 	gangs     map[gangKey][]*Holder
+	// nominations counts the calls of SetNominations.
+	nominations uint64
 }
 
 // New returns the ledger of an empty cluster.
@@ -201,23 +203,27 @@ func (l *Ledger) SetNominations(pods []*v1.Pod) {
 	if len(pods) == 0 && len(l.nominated) == 0 {
 		return
 	}
-	wanted := make(map[types.UID]*v1.Pod, len(pods))
+	// A gang's members are nominees by the hundred, and few change from cycle to cycle.
+	l.nominations++
+	var fresh []*v1.Pod
 	for _, pod := range pods {
-		if l.placed[pod.UID] == nil && l.nodes[pod.Status.NominatedNodeName] != nil {
-			wanted[pod.UID] = pod
+		switch nominee, node := l.nominated[pod.UID], l.nodes[pod.Status.NominatedNodeName]; {
+		case node == nil || l.placed[pod.UID] != nil:
+		case nominee != nil && nominee.Pod == pod:
+			nominee.confirmed = l.nominations
+		default:
+			fresh = append(fresh, pod)
 		}
 	}
-	for uid, nominee := range l.nominated {
-		if wanted[uid] != nominee.Pod {
+	for _, nominee := range l.nominated {
+		if nominee.confirmed != l.nominations {
 			l.replaceNominee(nominee, nil)
 			l.drift++
 		}
 	}
-	for _, pod := range pods {
-		if wanted[pod.UID] == pod && l.nominated[pod.UID] == nil {
-			l.replaceNominee(nil, l.newHolder(pod, l.nodes[pod.Status.NominatedNodeName]))
-			l.drift++
-		}
+	for _, pod := range fresh {
+		l.replaceNominee(l.nominated[pod.UID], l.newHolder(pod, l.nodes[pod.Status.NominatedNodeName]))
+		l.drift++
 	}
 }
 

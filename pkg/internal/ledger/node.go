@@ -79,6 +79,8 @@ type Holder struct {
 	dra *claimed
 	// gang is nil unless the pod is placed, and goes with others.
 	gang *gangKey
+	// confirmed is the last call of SetNominations that kept a nominee.
+	confirmed uint64
 }
 
 // IsNominee reports whether the pod is not on the node yet, but has room kept there.

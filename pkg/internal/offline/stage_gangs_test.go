@@ -43,7 +43,7 @@ func (s *stage) asKept(pod *v1.Pod) *v1.Pod {
 		return pod
 	}
 	for _, p := range s.parked {
-		if p.assumed != nil && p.assumed.UID == pod.UID {
+		if p.assumed.UID == pod.UID {
 			return ledger.NominatedTo(pod, p.assumed.Spec.NodeName)
 		}
 	}

@@ -41,7 +41,7 @@ func (m Moment) String() string {
 	}
 	for _, object := range m.cluster.Pods {
 		p := m.waiter(object)
-		lines = append(lines, fmt.Sprintf("%s/%s of %s: %v, priority %d, system %t, selects %v, on %q, kept %q, gathered %q, deleted %v", p.Namespace, p.Name, m.countedLane(object),
+		lines = append(lines, fmt.Sprintf("%s/%s of %s, gang %q: %v, priority %d, system %t, selects %v, on %q, kept %q, gathered %q, deleted %v", p.Namespace, p.Name, m.countedLane(object), GangOf(object),
 			p.size(fixture.NVIDIA), priority(object), p.isSystem(), p.Spec.NodeSelector, p.Spec.NodeName, p.Status.NominatedNodeName, m.GatheredOn[p.Name], p.DeletionTimestamp))
 	}
 	return strings.Join(lines, "\n")

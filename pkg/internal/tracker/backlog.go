@@ -1,7 +1,7 @@
 package tracker
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 	"time"
 
@@ -88,15 +88,15 @@ type backlog struct {
 	outdated bool
 	waiters  map[types.UID]*waiter
 	groups   map[string]*group
-	// staked are the waiters with a nomination or a gathering.
-	staked map[types.UID]*waiter
+	// staked are the waiters with a nomination or a gathering, by UID.
+	staked []*waiter
 	// claimants are the waiters that name each claim.
 	claimants map[types.NamespacedName]sets.Set[types.UID]
 }
 
 func newBacklog(catalogue *gpu.Catalogue, devices *dra.Index) *backlog {
 	return &backlog{
-		catalogue: catalogue, devices: devices, waiters: map[types.UID]*waiter{}, groups: map[string]*group{}, staked: map[types.UID]*waiter{},
+		catalogue: catalogue, devices: devices, waiters: map[types.UID]*waiter{}, groups: map[string]*group{},
 		claimants: map[types.NamespacedName]sets.Set[types.UID]{},
 	}
 }
@@ -119,10 +119,19 @@ func (b *backlog) set(pod *v1.Pod, ours bool, decision *Intent) (before, after *
 	}
 	b.waiters[pod.UID] = after
 	b.noteClaims(before, after)
-	if delete(b.staked, pod.UID); after.Nominated != "" || after.Gathering.Node != "" {
-		b.staked[pod.UID] = after
+	if at := b.unstake(pod.UID); after.Nominated != "" || after.Gathering.Node != "" {
+		b.staked = slices.Insert(b.staked, at, after)
 	}
 	return before, after
+}
+
+// unstake returns the place that a waiter had in staked, or would have.
+func (b *backlog) unstake(uid types.UID) int {
+	at, found := slices.BinarySearchFunc(b.staked, uid, func(w *waiter, uid types.UID) int { return cmp.Compare(w.pod.UID, uid) })
+	if found {
+		b.staked = slices.Delete(b.staked, at, at+1)
+	}
+	return at
 }
 
 func (b *backlog) remove(uid types.UID) *waiter {
@@ -131,7 +140,7 @@ func (b *backlog) remove(uid types.UID) *waiter {
 		b.leave(w)
 		b.noteClaims(w, nil)
 		delete(b.waiters, uid)
-		delete(b.staked, uid)
+		b.unstake(uid)
 	}
 	return w
 }
@@ -172,8 +181,9 @@ func (b *backlog) setPolicy(rules *policy.Policy) {
 
 // nominees returns the pods for which room is kept, apart from one.
 func (b *backlog) nominees(except types.UID) (pods []*v1.Pod) {
-	for _, uid := range slices.Sorted(maps.Keys(b.staked)) {
-		if w := b.staked[uid]; w.Nominated != "" && uid != except {
+	pods = slices.Grow(pods, len(b.staked))
+	for _, w := range b.staked {
+		if w.Nominated != "" && w.pod.UID != except {
 			pods = append(pods, w.pod)
 		}
 	}

@@ -62,6 +62,9 @@ func (s *Stage) put(ctx context.Context, obj runtime.Object) error {
 // DeviceTaintRules is the resource of that name.
 var DeviceTaintRules = schema.GroupVersionResource{Group: "resource.k8s.io", Version: "v1", Resource: "devicetaintrules"}
 
+// PodGroups is the resource of scheduler-plugins.
+var PodGroups = schema.GroupVersionResource{Group: "scheduling.x-k8s.io", Version: "v1alpha1", Resource: "podgroups"}
+
 // props are the kinds that Clear removes, owners first.
 var props = []schema.GroupVersionResource{
 	{Group: "admissionregistration.k8s.io", Version: "v1", Resource: "validatingadmissionpolicybindings"},
@@ -79,6 +82,7 @@ var props = []schema.GroupVersionResource{
 	{Group: "resource.k8s.io", Version: "v1", Resource: "resourceclaimtemplates"},
 	{Group: "resource.k8s.io", Version: "v1", Resource: "resourceslices"},
 	DeviceTaintRules,
+	PodGroups,
 	{Version: "v1", Resource: "nodes"},
 	v1alpha1.GPUPoolResource,
 	v1alpha1.LaneResource,
