@@ -136,11 +136,13 @@ func (c *poolCompiler) buffers(buffers []v1alpha1.WarmBuffer, path *field.Path) 
 			c.reject(at.Child("refillPolicy"), "%q is not Wait or Evict%s", refill, typo.Hint(refill, refillPolicies))
 		}
 		c.tolerations(buffer.Tolerations, at.Child("tolerations"))
+		// No pod of an invalid lane could use the slots, so none is evicted for.
+		usable := c.lanes[buffer.Lane] != nil && c.lanes[buffer.Lane].Invalid == nil
 		c.pool.Buffers = append(c.pool.Buffers, Buffer{
 			Name:        buffer.Name,
 			Lane:        buffer.Lane,
 			Replicas:    int64(buffer.Replicas),
-			Evicts:      buffer.RefillPolicy == v1alpha1.RefillEvict,
+			Evicts:      buffer.RefillPolicy == v1alpha1.RefillEvict && usable,
 			GPUs:        int64(buffer.Shape.GPUs),
 			MilliCPU:    c.quantity(buffer.Shape.CPU, at.Child("shape", "cpu")).MilliValue(),
 			Memory:      c.quantity(buffer.Shape.Memory, at.Child("shape", "memory")).Value(),
