@@ -77,6 +77,10 @@ func TestRefill(t *testing.T) {
 			budgets: budget(1),
 			then:    then{evicts("x")},
 		},
+		"not for an invalid lane": {
+			given: append(running(2), evictableBatch(), fixture.Lane("interactive").Rank(100).MinRuntime(-time.Second), refilling(1, 1), a100s("a", 2)),
+			then:  then{evicts(), apply(fixture.Lane("interactive").Rank(100)), evicts("b0")},
+		},
 		"a dry run only reports": {
 			given: append(running(2), evictableBatch(), refilling(1, 1), a100s("a", 2)),
 			args:  `{"dryRun": true}`,
