@@ -6,6 +6,7 @@ metadata:
   labels: {example.com/rack: a, nvidia.com/gpu.product: NVIDIA-H200}
 status:
   capacity: {cpu: "64", memory: 512Gi, pods: "110", nvidia.com/gpu: "8"}
+---
 apiVersion: v1
 kind: Node
 metadata:
@@ -13,6 +14,7 @@ metadata:
   labels: {example.com/rack: a, nvidia.com/gpu.product: NVIDIA-H200}
 status:
   capacity: {cpu: "64", memory: 512Gi, pods: "110", nvidia.com/gpu: "8"}
+---
 apiVersion: v1
 kind: Node
 metadata:
@@ -20,6 +22,7 @@ metadata:
   labels: {example.com/rack: a, nvidia.com/gpu.product: NVIDIA-H200}
 status:
   capacity: {cpu: "64", memory: 512Gi, pods: "110", nvidia.com/gpu: "8"}
+---
 apiVersion: v1
 kind: Node
 metadata:
@@ -27,6 +30,7 @@ metadata:
   labels: {example.com/rack: b, nvidia.com/gpu.product: NVIDIA-H200}
 status:
   capacity: {cpu: "64", memory: 512Gi, pods: "110", nvidia.com/gpu: "8"}
+---
 apiVersion: v1
 kind: Node
 metadata:
