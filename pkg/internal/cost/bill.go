@@ -54,7 +54,7 @@ type Line struct {
 // Table is a bill broken down. Each figure of its lines adds up to the total's.
 type Table struct {
 	// Run tells apart the tables of several replays.
-	Run string `json:"run,omitempty"`
+	Run   string    `json:"run,omitempty"`
 	By    Dimension `json:"by"`
 	Hours float64   `json:"hours"`
 	Lines []Line    `json:"lines"`

@@ -14,7 +14,7 @@ import (
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
 )
 
-// LabelNodeGroup, on a simulated node, names its group.
+// LabelNodeGroup names the group of a simulated node.
 const LabelNodeGroup = "gpulane.dev/node-group"
 
 // podsPerNode is the kubelet's default.

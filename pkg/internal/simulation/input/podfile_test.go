@@ -68,7 +68,7 @@ func TestBadPodFiles(t *testing.T) {
 		{"PK\x03\x04 a workbook", "save it as CSV"},
 		{nodeHeader, "pods.csv:1: these are the columns of nodes"},
 		{"name,arrival,duration,cpu,memory\n", `the column "gpus" is missing`},
-		{"name,arival,duration,cpu,memory,gpus\n", `pods.csv:1: column 2: unknown column "arival" (did you mean "arrival"?)`},
+		{"name,arrivl,duration,cpu,memory,gpus\n", `pods.csv:1: column 2: unknown column "arrivl" (did you mean "arrival"?)`},
 		{"name,arrival,duration,cpu,memory,gpus,CPU\n", `column 7: "CPU" is also column 4`},
 		{"Title\n" + podHeader + "\na,0,1,1,64,1\n", `pods.csv:4: column 5 (memory): "64" has no unit, so it would mean bytes: write 64Gi or 64Mi`},
 		{podHeader + "a,0,1,1,1048576,1\n", "has no unit"},

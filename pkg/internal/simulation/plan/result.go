@@ -76,7 +76,7 @@ type Check struct {
 // Describe says what came of the check.
 func (c *Check) Describe() string {
 	if c.Missed == nil {
-		return fmt.Sprintf("It also holds on %s, which the search didn't see.", c.Demand)
+		return fmt.Sprintf("The answer also holds on %s, which the search didn't see.", c.Demand)
 	}
 	first := fmt.Sprintf("The first answer, %s and %s, fell short on %s, which the search hadn't seen.",
 		count(c.Missed.Nodes, "node"), count(c.Missed.Buffer, "warm slot"), c.Demand)

@@ -29,7 +29,7 @@ func TestPagesSay(t *testing.T) {
 		{"a tie", simulationPage(t, resultOf("a", "chat", 90), resultOf("b", "chat", 90)), []string{"<h1>In every run, 90% of chat"}},
 		{"a tie for the lead", simulationPage(t, resultOf("a", "chat", 90), resultOf("b", "chat", 90), resultOf("c", "chat", 9)), []string{"<h1>With a and b, 90% of chat pods start at once, against 9% with c."}},
 		{"nothing happened", simulationPage(t, &simulation.Result{}, &simulation.Result{Series: []simulation.Sample{{}}}), []string{"<h1>No pod arrived"}},
-		{"a plan", planPage(t, planOf("chat")), []string{`<section id="answer">`, "<h1>Keep 1 slot warm for chat</h1>", "It also holds on chat", "With no buffer, 50% of chat pods would start at once", `<td class="missed">50%</td>`, "a price is missing"}},
+		{"a plan", planPage(t, planOf("chat")), []string{`<section id="answer">`, "<h1>Keep 1 slot warm for chat</h1>", "The answer also holds on chat", "With no buffer, 50% of chat pods would start at once", `<td class="missed">50%</td>`, "a price is missing"}},
 		{"a plan that was raised", edited(func(r *plan.Result) { r.Check.Missed = &r.Candidates[0] }), []string{"1 node and 0 warm slots, fell short", "nothing unseen has checked"}},
 		{"no plan", edited(func(r *plan.Result) { r.Met, r.Check, r.Replay, r.Candidates = false, nil, nil, nil }), []string{`class="doubtful"`, "came closest"}},
 	} {
