@@ -53,7 +53,8 @@ func stream(pods int, gap time.Duration, nodes ...input.Node) *input.Workload {
 
 // BenchmarkPlacements replays the same pods on 5,000 nodes with gpulane and with stock.
 func BenchmarkPlacements(b *testing.B) {
-	const pods = 3000
+	// With fewer, reading the nodes would take a third of gpulane's time.
+	const pods = 10_000
 	workload := stream(pods, 100*time.Millisecond, nodesOf("A100", 5000, 8))
 	for b.Loop() {
 		ours, stock := measure(b, Gpulane, workload), measure(b, Stock, workload)
