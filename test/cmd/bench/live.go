@@ -46,13 +46,13 @@ func runLive(ctx context.Context, flags *flag.FlagSet, args []string) error {
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
-	s, err := stage.Start(ctx)
+	s, err := stage.Start(ctx, sandbox.Bare)
 	if err != nil {
 		return err
 	}
 	defer s.Stop()
 	progress("Creating %d nodes", *nodes)
-	if err := s.Put(ctx, fleet(*nodes), pools(*nodes)); err != nil {
+	if err := errors.Join(createNodes(ctx, s, fleet(*nodes)), s.Put(ctx, pools(*nodes))); err != nil {
 		return err
 	}
 
@@ -87,6 +87,18 @@ func runLive(ctx context.Context, flags *flag.FlagSet, args []string) error {
 		}
 	}
 	return table.Flush()
+}
+
+// createNodes makes them Ready itself, since a bare cluster has no kubelets.
+func createNodes(ctx context.Context, s *stage.Stage, nodes many) error {
+	for _, object := range nodes.Build() {
+		node := object.(*v1.Node)
+		node.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionTrue}}
+		if _, err := s.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // burst starts a scheduler, has it place the pods, and leaves the cluster as it was.

@@ -74,10 +74,10 @@ func drawUntilFull(list []tracePod, capacity int, seed uint64) (pods []draw) {
 // runChurn has pods arrive at random, run as long as they did in the trace, and
 // wait for as long as it takes.
 func runChurn(ctx context.Context, flags *flag.FlagSet, args []string) error {
-	seeds := flags.Uint64("seeds", 3, "draws of the list")
+	seeds := flags.Uint64("seeds", 2, "draws of the list")
 	profiles := flags.String("profiles", "binpack,gpulane", "profiles to compare")
 	load := flags.Float64("load", 0.9, "the share of GPUs that pods ask for, on average")
-	count := flags.Int("pods", 20000, "arrivals in each draw")
+	count := flags.Int("pods", 10000, "arrivals in each draw")
 	if err := flags.Parse(args); err != nil || flags.NArg() != 2 {
 		return errUsage
 	}

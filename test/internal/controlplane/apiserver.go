@@ -12,9 +12,13 @@ import (
 	"k8s.io/kubernetes/cmd/kube-apiserver/app/options"
 )
 
-func runAPIServer(ctx context.Context, listener net.Listener, etcdURL string, creds *credentials) error {
+func runAPIServer(ctx context.Context, listener net.Listener, etcdURL string, creds *credentials, bare bool) error {
 	opts := options.NewServerRunOptions()
 	opts.SecureServing.Listener = listener
+	if bare {
+		// No controller would take the taint off a new node.
+		opts.Admission.GenericAdmission.DisablePlugins = append(opts.Admission.GenericAdmission.DisablePlugins, "TaintNodesByCondition")
+	}
 	err := parseFlags(opts.Flags(),
 		"--etcd-servers="+etcdURL,
 		"--bind-address="+loopback,

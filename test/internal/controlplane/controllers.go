@@ -33,7 +33,10 @@ var controllers = []string{
 	names.TTLAfterFinishedController,
 }
 
-func runControllers(ctx context.Context, kubeconfig string) error {
+// bareControllers are those without which no pod could be created.
+var bareControllers = []string{names.ServiceAccountController}
+
+func runControllers(ctx context.Context, kubeconfig string, controllers []string) error {
 	opts, err := options.NewKubeControllerManagerOptions()
 	if err != nil {
 		return err

@@ -28,8 +28,8 @@ const (
 
 // Run keeps its state in dir, writes an administrator's kubeconfig, and serves
 // until ctx ends or a component stops. It does not wait for the other
-// components: the caller is expected to exit.
-func Run(ctx context.Context, dir, kubeconfig string) error {
+// components: the caller is expected to exit. A bare one has no kubelets, and next to no controllers.
+func Run(ctx context.Context, dir, kubeconfig string, bare bool) error {
 	rest.SetDefaultWarningHandler(rest.NoWarnings{})
 
 	listener, err := net.Listen("tcp", anyLoopbackPort)
@@ -57,12 +57,16 @@ func Run(ctx context.Context, dir, kubeconfig string) error {
 	start := func(name string, run func() error) {
 		go func() { stop(errors.Join(fmt.Errorf("%s stopped", name), run())) }()
 	}
-	start("kube-apiserver", func() error { return runAPIServer(ctx, listener, etcdURL, creds) })
+	start("kube-apiserver", func() error { return runAPIServer(ctx, listener, etcdURL, creds, bare) })
 	if err := waitForAPIServer(ctx, client); err != nil {
 		return errors.Join(context.Cause(ctx), err)
 	}
-	start("kube-controller-manager", func() error { return runControllers(ctx, kubeconfig) })
-	start("the kubelets", func() error { return kubelet.Run(ctx, client) })
+	running := bareControllers
+	if !bare {
+		running = controllers
+		start("the kubelets", func() error { return kubelet.Run(ctx, client) })
+	}
+	start("kube-controller-manager", func() error { return runControllers(ctx, kubeconfig, running) })
 	<-ctx.Done()
 	return context.Cause(ctx)
 }

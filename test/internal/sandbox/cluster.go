@@ -42,10 +42,17 @@ type Cluster struct {
 	stopped   bool
 }
 
+// Flag changes the control plane.
+type Flag string
+
+// Bare leaves out the kubelets and the workload controllers, which in a large
+// cluster would use more CPU than the scheduler that is being measured.
+const Bare Flag = "-bare"
+
 // Start runs bin/gpulane-controlplane (see Build) and returns once pods can be
 // created in the default namespace. ctx bounds only the start: the cluster
 // lasts until Stop, or until this process ends in any way.
-func Start(ctx context.Context) (*Cluster, error) {
+func Start(ctx context.Context, flags ...Flag) (*Cluster, error) {
 	dir, err := os.MkdirTemp("", "gpulane-sandbox-")
 	if err != nil {
 		return nil, err
@@ -55,15 +62,19 @@ func Start(ctx context.Context) (*Cluster, error) {
 		return nil, errors.Join(fmt.Errorf("starting the janitor: %w", err), os.Remove(dir))
 	}
 	c := &Cluster{Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), janitor: janitor}
-	if err := c.startControlPlane(ctx); err != nil {
+	if err := c.startControlPlane(ctx, flags); err != nil {
 		c.Stop()
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *Cluster) startControlPlane(ctx context.Context) (err error) {
-	c.controlPlane, err = c.run(ControlPlaneBinary, c.Dir, "-dir="+c.Dir, "-kubeconfig="+c.Kubeconfig)
+func (c *Cluster) startControlPlane(ctx context.Context, flags []Flag) (err error) {
+	args := []string{"-dir=" + c.Dir, "-kubeconfig=" + c.Kubeconfig}
+	for _, flag := range flags {
+		args = append(args, string(flag))
+	}
+	c.controlPlane, err = c.run(ControlPlaneBinary, c.Dir, args...)
 	if err != nil {
 		return err
 	}

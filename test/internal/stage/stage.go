@@ -41,8 +41,8 @@ type Stage struct {
 
 // Start runs a sandbox and applies the manifests. No scheduler runs yet: the
 // Deployment's pods stay Pending, and StartScheduler stands in for them.
-func Start(ctx context.Context) (*Stage, error) {
-	cluster, err := sandbox.Start(ctx)
+func Start(ctx context.Context, flags ...sandbox.Flag) (*Stage, error) {
+	cluster, err := sandbox.Start(ctx, flags...)
 	if err != nil {
 		return nil, err
 	}
