@@ -39,6 +39,10 @@ func assemble(ctx context.Context, opts *options.Options) (run func() error, err
 	if err != nil {
 		return nil, err
 	}
+	devicesKnown, err := core.Devices.Follow(ctx, config.InformerFactory)
+	if err != nil {
+		return nil, err
+	}
 	dyn, err := dynamic.NewForConfig(config.KubeConfig)
 	if err != nil {
 		return nil, err
@@ -48,13 +52,13 @@ func assemble(ctx context.Context, opts *options.Options) (run func() error, err
 		return nil, err
 	}
 	beforeFirstPod(sched, func() {
-		cache.WaitForCacheSync(ctx.Done(), nominationsKnown)
+		cache.WaitForCacheSync(ctx.Done(), append(devicesKnown, nominationsKnown)...)
 		go leader.Run(ctx)
 	})
 
 	return func() error {
 		// Policy comes first, since it orders the queue that the informers fill.
-		if err := controller.WatchPolicy(ctx, config.Client, dyn, core.Store, core.Waitlist); err != nil {
+		if err := controller.WatchPolicy(ctx, config.Client, dyn, core.Tracker); err != nil {
 			return err
 		}
 		return app.Run(ctx, config, sched)

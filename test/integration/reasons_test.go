@@ -3,8 +3,6 @@ package integration
 import (
 	"testing"
 
-	v1 "k8s.io/api/core/v1"
-
 	"github.com/gpulane/gpulane/test/internal/object"
 )
 
@@ -78,30 +76,4 @@ func TestRolloutThatWaitsForItsOwnGPU(t *testing.T) {
 
 	c.put(chat.Annotate("revision", "2").Deployment(1))
 	c.wantWaiting(c.wantApp("chat", 1, 1).Waiting[0].Name, "Needs a change.", "[RolloutDeadlock]")
-}
-
-func TestGPUClaimWaitsAndSaysSo(t *testing.T) {
-	c := newCluster(t)
-	c.apply(`
-apiVersion: resource.k8s.io/v1
-kind: DeviceClass
-metadata: {name: gpu.nvidia.com}
-spec: {}
----
-apiVersion: resource.k8s.io/v1
-kind: ResourceClaim
-metadata: {name: one-gpu}
-spec:
-  devices:
-    requests:
-    - name: gpu
-      exactly: {deviceClassName: gpu.nvidia.com}
-`)
-	c.start(object.Node("gpu-1").GPUs(object.A100, 1))
-	c.put(object.Pod("claimant").With(func(pod *v1.Pod) {
-		pod.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("one-gpu")}}
-	}), gpuPod())
-
-	c.wantHeld("claimant", "[DRANotSupported]", "one-gpu")
-	c.wantOn("pod", "gpu-1")
 }

@@ -7,12 +7,14 @@ type Code string
 
 // Devices.
 const (
-	DevicePluginMissing  Code = "DevicePluginMissing"
-	DevicesUnhealthy     Code = "DevicesUnhealthy"
-	ResourceNameMismatch Code = "ResourceNameMismatch"
-	NoGPUNodes           Code = "NoGPUNodes"
-	DeviceClassMissing   Code = "DeviceClassMissing"
-	DRANotSupported      Code = "DRANotSupported"
+	DevicePluginMissing    Code = "DevicePluginMissing"
+	DevicesUnhealthy       Code = "DevicesUnhealthy"
+	ResourceNameMismatch   Code = "ResourceNameMismatch"
+	NoGPUNodes             Code = "NoGPUNodes"
+	DeviceClassMissing     Code = "DeviceClassMissing"
+	ResourceClaimMissing   Code = "ResourceClaimMissing"
+	DRADriverMissing       Code = "DRADriverMissing"
+	DeviceSelectorMismatch Code = "DeviceSelectorMismatch"
 )
 
 // Fit.
@@ -51,6 +53,7 @@ const (
 	GuaranteeProtected    Code = "GuaranteeProtected"
 	HeldForOlderPod       Code = "HeldForOlderPod"
 	WaitingForVictims     Code = "WaitingForVictims"
+	GangIncomplete        Code = "GangIncomplete"
 	UnknownLane           Code = "UnknownLane"
 	LaneNotAllowed        Code = "LaneNotAllowed"
 	PoolInvalid           Code = "PoolInvalid"

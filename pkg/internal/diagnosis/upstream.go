@@ -3,17 +3,16 @@ package diagnosis
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	resourcehelper "k8s.io/component-helpers/resource"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
+	"github.com/gpulane/gpulane/pkg/internal/placement"
 	"github.com/gpulane/gpulane/pkg/internal/typo"
 )
 
@@ -35,14 +34,16 @@ func (e *examiner) askUpstream(ctx context.Context, groups []*route) (split []*r
 	original := state.GetSkipFilterPlugins()
 	defer state.SetSkipFilterPlugins(original)
 	skipped := original.Union(sets.New(mirroredFilters...)).Insert(e.attempt.OwnFilters...)
-	if len(e.otherResources()) == 0 {
+	if len(e.Ledger.Catalogue().UncountedResources(e.Pod)) == 0 {
 		skipped.Insert(names.NodeResourcesFit)
 	}
 	state.SetSkipFilterPlugins(skipped)
-	constrained := !skipped.Has(names.NodeResourcesFit) || hasOtherConstraints(e.Pod)
+	constrained := !skipped.Has(names.NodeResourcesFit) || placement.DependsOnOthers(e.Pod)
 
 	for _, group := range groups {
-		if !constrained && group.hindrance != 0 {
+		// Asking the allocator of every full node would cost more than all the rest.
+		answered := e.Claims != nil && e.Grant(group.node).Proven || e.echoesLedger(group.node, group.hindrance)
+		if !constrained && group.hindrance != 0 && (answered || len(e.Pod.Spec.ResourceClaims) == 0) {
 			split = append(split, group)
 			continue
 		}
@@ -79,6 +80,9 @@ func (e *examiner) rejections(ctx context.Context, node *ledger.Node, known hind
 		}
 		rejectors = append(rejectors, status.Plugin())
 		skipped.Insert(status.Plugin())
+		if status.Plugin() == names.DynamicResources && e.echoesLedger(node, known) {
+			continue
+		}
 		if status = e.withoutMirroredReasons(status); status != nil {
 			statuses = append(statuses, status)
 		}
@@ -99,34 +103,13 @@ func messagesOf(statuses []*fwk.Status) (messages string) {
 	return messages
 }
 
-func hasOtherConstraints(pod *v1.Pod) bool {
-	spec := &pod.Spec
-	hasHostPort := func(c v1.Container) bool {
-		return slices.ContainsFunc(c.Ports, func(port v1.ContainerPort) bool { return port.HostPort != 0 })
-	}
-	return len(volumeClaims(pod))+len(spec.TopologySpreadConstraints)+len(spec.ResourceClaims) > 0 ||
-		spec.Affinity != nil && (spec.Affinity.PodAffinity != nil || spec.Affinity.PodAntiAffinity != nil) ||
-		slices.ContainsFunc(spec.Containers, hasHostPort) || slices.ContainsFunc(spec.InitContainers, hasHostPort)
-}
-
-// otherResources are those that the pod requests and the ledger doesn't count.
-func (e *examiner) otherResources() []v1.ResourceName {
-	requested := slices.Sorted(maps.Keys(resourcehelper.PodRequests(e.Pod, resourcehelper.PodResourcesOptions{})))
-	return slices.DeleteFunc(requested, e.isCounted)
-}
-
-func (e *examiner) isCounted(name v1.ResourceName) bool {
-	_, isGPU := e.Ledger.Catalogue().VendorOf(name)
-	return isGPU || name == v1.ResourceCPU || name == v1.ResourceMemory
-}
-
 func (e *examiner) withoutMirroredReasons(status *fwk.Status) *fwk.Status {
 	if status.Plugin() != names.NodeResourcesFit {
 		return status
 	}
 	reasons := slices.DeleteFunc(slices.Clone(status.Reasons()), func(reason string) bool {
 		name, isShortage := strings.CutPrefix(reason, insufficient)
-		return !isShortage || e.isCounted(v1.ResourceName(name))
+		return !isShortage || e.Ledger.Catalogue().Counts(v1.ResourceName(name))
 	})
 	if len(reasons) == 0 {
 		return nil
@@ -140,6 +123,8 @@ func (e *examiner) upstreamCauses(r *route) (causes []Cause) {
 		switch plugin := status.Plugin(); {
 		case isVolumeFilter(plugin):
 			causes = append(causes, e.volumeConflict(r, status))
+		case status.Message() == cannotAllocate && e.Claims != nil && e.Grant(r.node).Allocates:
+			causes = append(causes, e.allocatorCause(r))
 		case plugin == names.NodeResourcesFit:
 			causes = append(causes, e.otherResourceCauses(r, status)...)
 		default:
@@ -206,8 +191,8 @@ func (e *examiner) refusalCause(status *fwk.Status) Cause {
 		return e.volumeRefusal(status)
 	}
 	cause := otherCause(pluginName(status)+" refuses the pod", status)
-	// A claim that is made from a template follows its pod by a moment.
-	cause.Passing = status.Plugin() == names.DynamicResources && strings.Contains(status.Message(), "not created yet")
+	// Another pod that shares the claim is being bound.
+	cause.Passing = status.Plugin() == names.DynamicResources && strings.Contains(status.Message(), "being allocated")
 	return cause
 }
 

@@ -74,9 +74,17 @@ func (e *Engine) schedulePod(ctx context.Context, profile framework.Framework, s
 	if !status.IsSuccess() && !status.IsRejected() {
 		return scheduler.ScheduleResult{}, status.AsError()
 	}
-	attempt := &diagnosis.Attempt{Handle: profile, State: state, Cycle: e.Begin(ctx, profile, state, pod, nodes), OwnFilters: ownFilters}
+	attempt := &diagnosis.Attempt{Handle: profile, State: state, Cycle: e.Begin(ctx, state, pod, nodes), OwnFilters: ownFilters}
 	if attempt.Cycle.Refused = status.IsRejected(); attempt.Cycle.Refused {
 		return e.fail(attempt, unscanned(pod, len(nodes), status))
+	}
+
+	if m := attempt.Cycle.Gang; m != nil && m.Node != "" {
+		result, err := e.scan(ctx, &shortlisted{prefiltered{Framework: profile, result: narrowed.Merge(&fwk.PreFilterResult{NodeNames: sets.New(m.Node)})}}, state, queued)
+		if _, noneFits := errors.AsType[*framework.FitError](err); !noneFits {
+			e.Paths[Shortlisted]++
+			return result, err
+		}
 	}
 
 	around := topologyOf(queued.PodInfo)
@@ -89,7 +97,7 @@ func (e *Engine) schedulePod(ctx context.Context, profile framework.Framework, s
 		return e.fail(attempt, unscanned(pod, len(nodes), nil))
 	}
 	path := Bypassed
-	if narrowed.AllNodes() && !e.bypassesShortlist(attempt.Cycle.Pod) {
+	if narrowed.AllNodes() && !e.bypassesShortlist(attempt.Cycle.Request) {
 		for kind, shortlist := range shortlists(attempt.Cycle, best, around) {
 			result, err := e.scan(ctx, &shortlisted{prefiltered{Framework: profile, result: &fwk.PreFilterResult{NodeNames: namesOf(shortlist)}}}, state, queued)
 			if _, noneFits := errors.AsType[*framework.FitError](err); !noneFits {
@@ -139,8 +147,8 @@ func unscanned(pod *v1.Pod, nodes int, refusal *fwk.Status) *framework.FitError 
 
 // bypassesShortlist is true if something that the ledger cannot rank may decide
 // where the pod goes.
-func (e *Engine) bypassesShortlist(pod *v1.Pod) bool {
-	return pod.Status.NominatedNodeName != "" || len(pod.Spec.ResourceClaims) > 0 || e.opinionated.Has(pod.Spec.SchedulerName)
+func (e *Engine) bypassesShortlist(request *ledger.Request) bool {
+	return request.Pod.Status.NominatedNodeName != "" || request.Claims != nil && request.Claims.Prefers || e.opinionated.Has(request.Pod.Spec.SchedulerName)
 }
 
 // scoresBeyondLedger is true of a profile that an operator has given a score

@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	schedulingv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
@@ -26,8 +27,6 @@ const (
 	// plainRules are gpulane without any policy. That admits what the default
 	// scheduler admits, and still says why not.
 	plainRules
-	// stockRules are for the GPU claims of other schedulers' pods, which gpulane cannot judge.
-	stockRules
 )
 
 // Explainer answers questions about one snapshot. It is not safe for concurrent use.
@@ -103,9 +102,6 @@ func (e *Explainer) cluster(ctx context.Context, r rules) (*offline.Cluster, err
 	if r != ownRules {
 		objects = withoutPolicy(objects)
 	}
-	if r == stockRules {
-		options = offline.Options{Stock: true}
-	}
 	cluster, err := offline.New(ctx, objects, options)
 	if err != nil {
 		return nil, err
@@ -130,6 +126,7 @@ func withoutPolicy(objects *snapshot.Snapshot) *snapshot.Snapshot {
 func withoutOurKeys(pod *v1.Pod) *v1.Pod {
 	bare := pod.DeepCopy()
 	delete(bare.Labels, v1alpha1.LabelLane)
+	delete(bare.Labels, schedulingv1alpha1.PodGroupLabel)
 	maps.DeleteFunc(bare.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/") })
 	return bare
 }

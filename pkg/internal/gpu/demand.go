@@ -39,6 +39,20 @@ func (d Demand) Units(name v1.ResourceName) int64 {
 	return 0
 }
 
+// Sum returns sorted amounts with more added, and leaves its arguments as they are.
+func Sum(amounts []Amount, more ...Amount) []Amount {
+	sum := slices.Clone(amounts)
+	for _, amount := range more {
+		at, found := slices.BinarySearchFunc(sum, amount, func(a, b Amount) int { return cmp.Compare(a.Resource, b.Resource) })
+		if found {
+			sum[at].Units += amount.Units
+		} else if amount.Units > 0 {
+			sum = slices.Insert(sum, at, amount)
+		}
+	}
+	return sum
+}
+
 // ReadDemand sums a pod's requests as kube-scheduler does with its default
 // feature gates. A limit with no request counts, since the API server copies
 // it only on pods, not on templates. The pod is not changed.
@@ -56,6 +70,18 @@ func (c *Catalogue) ReadDemand(pod *v1.Pod) Demand {
 	}
 	slices.SortFunc(demand.GPUs, func(a, b Amount) int { return cmp.Compare(a.Resource, b.Resource) })
 	return demand
+}
+
+// UncountedResources returns those that a pod requests and ReadDemand leaves out, sorted.
+func (c *Catalogue) UncountedResources(pod *v1.Pod) []v1.ResourceName {
+	requested := slices.Sorted(maps.Keys(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})))
+	return slices.DeleteFunc(requested, c.Counts)
+}
+
+// Counts reports whether a resource is part of a Demand.
+func (c *Catalogue) Counts(name v1.ResourceName) bool {
+	_, isGPU := c.resource(name)
+	return isGPU || name == v1.ResourceCPU || name == v1.ResourceMemory
 }
 
 // withDefaultRequests returns the pod itself, or a shallow copy with the

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/gpulane/gpulane/pkg/internal/dra"
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/policy"
 )
@@ -46,6 +47,15 @@ type Ledger struct {
 	views        map[string]*View
 	statesMade   uint64
 	changedPools []*Pool
+
+	// devices is nil if the ledger knows nothing of DRA.
+	devices    *dra.Index
+	deviceFeed *dra.Feed
+	// claimedOn has the node of each claim that a holder uses.
+	claimedOn map[types.UID]*Node
+	gangs     map[gangKey][]*Holder
+	// nominations counts the calls of SetNominations.
+	nominations uint64
 }
 
 // New returns the ledger of an empty cluster.
@@ -55,6 +65,7 @@ func New(catalogue *gpu.Catalogue, schedulers sets.Set[string], rules *policy.Po
 		schedulers: schedulers,
 		nodes:      map[string]*Node{},
 		placed:     map[types.UID]*Holder{},
+		gangs:      map[gangKey][]*Holder{},
 		nominated:  map[types.UID]*Holder{},
 		views:      map[string]*View{},
 		mixes:      map[v1.ResourceName]*mix{},
@@ -83,6 +94,7 @@ func (l *Ledger) SetPolicy(rules *policy.Policy) {
 	}
 	for _, node := range l.Nodes() {
 		l.classify(node)
+		l.chargeClaims(node)
 		l.enter(node)
 	}
 }
@@ -142,12 +154,13 @@ func (l *Ledger) SetNode(object *v1.Node, pods []*v1.Pod) []gpu.Problem {
 	if !alike {
 		known := node.Inventory.Problems
 		l.declassify(node)
-		node.read(l.catalogue, object)
+		node.read(l, object)
 		l.classify(node)
 		problems = slices.DeleteFunc(slices.Clone(node.Inventory.Problems), func(p gpu.Problem) bool { return slices.Contains(known, p) })
 	}
 	node.Object = object
 	l.setHolders(node, pods)
+	l.chargeClaims(node)
 	l.enter(node)
 	return problems
 }
@@ -161,6 +174,7 @@ func (l *Ledger) RemoveNode(name string) {
 	l.leave(node)
 	l.declassify(node)
 	l.setHolders(node, nil)
+	l.forgetClaims(node)
 	for _, nominee := range node.nominees {
 		delete(l.nominated, nominee.Pod.UID)
 	}
@@ -178,8 +192,9 @@ func (l *Ledger) Assume(pod *v1.Pod, lane string) {
 	holder.lane, holder.assumed = lane, true
 	l.placed[pod.UID] = holder
 	l.observe(holder, +1)
+	l.enrol(holder, +1)
 	l.drift++
-	l.edit(node, func() { node.holders = append(node.holders, holder) })
+	l.recast(node, func() { node.holders = append(node.holders, holder) })
 }
 
 // SetNominations records the waiting pods for which room is kept on a node. One
@@ -188,28 +203,27 @@ func (l *Ledger) SetNominations(pods []*v1.Pod) {
 	if len(pods) == 0 && len(l.nominated) == 0 {
 		return
 	}
-	wanted := make(map[types.UID]*v1.Pod, len(pods))
+	// A gang's members are nominees by the hundred, and few change from cycle to cycle.
+	l.nominations++
+	var fresh []*v1.Pod
 	for _, pod := range pods {
-		if l.placed[pod.UID] == nil && l.nodes[pod.Status.NominatedNodeName] != nil {
-			wanted[pod.UID] = pod
+		switch nominee, node := l.nominated[pod.UID], l.nodes[pod.Status.NominatedNodeName]; {
+		case node == nil || l.placed[pod.UID] != nil:
+		case nominee != nil && nominee.Pod == pod:
+			nominee.confirmed = l.nominations
+		default:
+			fresh = append(fresh, pod)
 		}
 	}
-	for uid, nominee := range l.nominated {
-		if wanted[uid] != nominee.Pod {
-			node := nominee.Node
-			l.edit(node, func() { node.nominees = slices.DeleteFunc(node.nominees, func(h *Holder) bool { return h == nominee }) })
-			delete(l.nominated, uid)
+	for _, nominee := range l.nominated {
+		if nominee.confirmed != l.nominations {
+			l.replaceNominee(nominee, nil)
 			l.drift++
 		}
 	}
-	for _, pod := range pods {
-		if wanted[pod.UID] == pod && l.nominated[pod.UID] == nil {
-			node := l.nodes[pod.Status.NominatedNodeName]
-			nominee := l.newHolder(pod, node)
-			l.edit(node, func() { node.nominees = append(node.nominees, nominee) })
-			l.nominated[pod.UID] = nominee
-			l.drift++
-		}
+	for _, pod := range fresh {
+		l.replaceNominee(l.nominated[pod.UID], l.newHolder(pod, l.nodes[pod.Status.NominatedNodeName]))
+		l.drift++
 	}
 }
 
@@ -221,6 +235,7 @@ func (l *Ledger) setHolders(node *Node, pods []*v1.Pod) {
 		if holders[i] = known; known == nil || known.Pod != pod || known.Node != node {
 			holders[i] = l.newHolder(pod, node)
 			l.observe(holders[i], +1)
+			l.enrol(holders[i], +1)
 			if known == nil || !sameDemand(&known.Demand, &holders[i].Demand) {
 				l.drift++
 			}
@@ -230,6 +245,7 @@ func (l *Ledger) setHolders(node *Node, pods []*v1.Pod) {
 	for _, holder := range node.holders {
 		if !slices.Contains(holders, holder) {
 			l.observe(holder, -1)
+			l.enrol(holder, -1)
 		}
 		// A pod assumed here may since have been recorded on another node.
 		if l.placed[holder.Pod.UID] == holder {
@@ -277,7 +293,8 @@ func (l *Ledger) count(node *Node, sign int64) {
 		if sign > 0 && holder.Pod.DeletionTimestamp != nil {
 			l.draining[node] = true
 		}
-		if len(holder.Demand.GPUs) > 0 {
+		pool.Used += sign * holder.Uses(node.class.counted)
+		if len(holder.Demand.GPUs) > 0 && !holder.IsClaim() {
 			units := sign * holder.Demand.Units(node.class.counted)
 			pool.charge(holder.namespace, l.LaneOf(holder), units)
 			if l.Evictable(holder) {

@@ -135,7 +135,6 @@ func (p *Pool) charge(namespace, lane string, units int64) {
 	if units == 0 {
 		return
 	}
-	p.Used += units
 	add(p.byLane, lane, units)
 	if p.HasQuotas() {
 		p.reopenDebt(namespace)

@@ -6,11 +6,13 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
 	fwk "k8s.io/kube-scheduler/framework"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	schedulingv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
@@ -23,8 +25,10 @@ import (
 // and pods go straight to the scheduler's cache, which is far quicker.
 func servedObjects(objects *snapshot.Snapshot) (served []runtime.Object) {
 	for object := range objects.Objects() {
-		switch object.(type) {
-		case *v1.Node, *v1.Pod, *v1alpha1.Lane, *v1alpha1.GPUPool, *batchv1.Job, *batchv1.CronJob, *appsv1.DaemonSet:
+		switch typed := object.(type) {
+		case *resourceapi.ResourceClaim:
+			served = append(served, versioned(typed))
+		case *v1.Node, *v1.Pod, *v1alpha1.Lane, *v1alpha1.GPUPool, *schedulingv1alpha1.PodGroup, *batchv1.Job, *batchv1.CronJob, *appsv1.DaemonSet:
 		default:
 			served = append(served, object)
 		}
@@ -43,6 +47,9 @@ func (c *Cluster) load(objects *snapshot.Snapshot) error {
 		for _, pool := range objects.Pools {
 			store.SetPool(pool, nil)
 		}
+	}
+	for _, group := range objects.PodGroups {
+		c.SetPodGroup(group)
 	}
 	var errs []error
 	for _, node := range objects.Nodes {
@@ -135,6 +142,9 @@ func (c *Cluster) SetPod(pod *v1.Pod) error {
 	if c.engine != nil && (pod.Spec.NodeName == "" || old != nil && old.Spec.NodeName == "") {
 		c.engine.PodChanged(pod)
 	}
+	if c.engine != nil {
+		c.engine.MemberChanged(old, pod)
+	}
 	return err
 }
 
@@ -145,10 +155,13 @@ func (c *Cluster) RemovePod(pod *v1.Pod) error {
 		return nil
 	}
 	err := c.pods.Delete(old)
+	if c.engine != nil {
+		defer c.engine.MemberChanged(old, nil)
+	}
 	if old.Spec.NodeName != "" {
 		err = errors.Join(err, c.scheduler.Cache.RemovePod(c.logger, old))
 		c.announce(old, nil, framework.EventAssignedPodDelete)
-		return err
+		return errors.Join(err, c.releaseClaims(old))
 	}
 	c.scheduler.SchedulingQueue.Delete(c.logger, old)
 	if old.Status.NominatedNodeName != "" {

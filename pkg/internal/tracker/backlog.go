@@ -1,14 +1,17 @@
 package tracker
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/dra"
+	"github.com/gpulane/gpulane/pkg/internal/gang"
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/policy"
@@ -20,7 +23,9 @@ const GatheringTimedOut = "TimedOut"
 // Gathering is room being gathered for a pod. Its zero value is none.
 type Gathering struct {
 	// Node is chosen again after a restart; the rest is in the pod's condition.
-	Node     string
+	Node string
+	// Others are the rest of a gang's nodes, with spaces between them.
+	Others   string
 	Since    time.Time
 	TimedOut bool
 }
@@ -31,6 +36,8 @@ type Intent struct {
 	// Nominated is the node on which room is kept for the pod.
 	Nominated string
 	Gathering Gathering
+	// Gathered are the places of a gang's members, in its leader's intent.
+	Gathered []gang.Place
 	// Unplaceable is set if free room did not help the pod, so that none is held for it.
 	Unplaceable bool
 }
@@ -75,15 +82,23 @@ type group struct {
 // been tried yet, whose rights others must respect already.
 type backlog struct {
 	catalogue *gpu.Catalogue
+	devices   *dra.Index
 	rules     *policy.Policy
-	waiters   map[types.UID]*waiter
-	groups    map[string]*group
-	// staked are the waiters with a nomination or a gathering.
-	staked map[types.UID]*waiter
+	// outdated is set if a class or a slice has changed since pods were grouped.
+	outdated bool
+	waiters  map[types.UID]*waiter
+	groups   map[string]*group
+	// staked are the waiters with a nomination or a gathering, by UID.
+	staked []*waiter
+	// claimants are the waiters that name each claim.
+	claimants map[types.NamespacedName]sets.Set[types.UID]
 }
 
-func newBacklog(catalogue *gpu.Catalogue) *backlog {
-	return &backlog{catalogue: catalogue, waiters: map[types.UID]*waiter{}, groups: map[string]*group{}, staked: map[types.UID]*waiter{}}
+func newBacklog(catalogue *gpu.Catalogue, devices *dra.Index) *backlog {
+	return &backlog{
+		catalogue: catalogue, devices: devices, waiters: map[types.UID]*waiter{}, groups: map[string]*group{},
+		claimants: map[types.NamespacedName]sets.Set[types.UID]{},
+	}
 }
 
 // set records a pod, and an intent if one is given. It returns the waiter that
@@ -95,7 +110,7 @@ func (b *backlog) set(pod *v1.Pod, ours bool, decision *Intent) (before, after *
 	} else if before != nil && before.decided {
 		after.Intent, after.decided = before.Intent, true
 	}
-	after.pod = nominatedTo(pod, after.Nominated)
+	after.pod = ledger.NominatedTo(pod, after.Nominated)
 
 	after.schedulable = ours && len(pod.Spec.SchedulingGates) == 0
 	b.join(after)
@@ -103,37 +118,40 @@ func (b *backlog) set(pod *v1.Pod, ours bool, decision *Intent) (before, after *
 		b.leave(before)
 	}
 	b.waiters[pod.UID] = after
-	if delete(b.staked, pod.UID); after.Nominated != "" || after.Gathering.Node != "" {
-		b.staked[pod.UID] = after
+	b.noteClaims(before, after)
+	if at := b.unstake(pod.UID); after.Nominated != "" || after.Gathering.Node != "" {
+		b.staked = slices.Insert(b.staked, at, after)
 	}
 	return before, after
 }
 
-func nominatedTo(pod *v1.Pod, node string) *v1.Pod {
-	if pod.Status.NominatedNodeName == node {
-		return pod
+// unstake returns the place that a waiter had in staked, or would have.
+func (b *backlog) unstake(uid types.UID) int {
+	at, found := slices.BinarySearchFunc(b.staked, uid, func(w *waiter, uid types.UID) int { return cmp.Compare(w.pod.UID, uid) })
+	if found {
+		b.staked = slices.Delete(b.staked, at, at+1)
 	}
-	nominated := *pod
-	nominated.Status.NominatedNodeName = node
-	return &nominated
+	return at
 }
 
 func (b *backlog) remove(uid types.UID) *waiter {
 	w := b.waiters[uid]
 	if w != nil {
 		b.leave(w)
+		b.noteClaims(w, nil)
 		delete(b.waiters, uid)
-		delete(b.staked, uid)
+		b.unstake(uid)
 	}
 	return w
 }
 
 func (b *backlog) join(w *waiter) {
-	if !w.schedulable || b.rules == nil || !b.rules.HasGuarantees() {
+	// Room that is held for a member would be a gang holding a part of what it needs.
+	if _, isMember := gang.Of(w.pod); isMember || !w.schedulable || b.rules == nil || !b.rules.HasGuarantees() {
 		w.group = nil
 		return
 	}
-	request := ledger.NewRequest(b.catalogue, b.rules, nominatedTo(w.pod, ""))
+	request := ledger.NewRequest(b.catalogue, b.rules, ledger.NominatedTo(w.pod, "")).ReadClaims(b.devices)
 	key := request.Key()
 	if b.groups[key] == nil {
 		b.groups[key] = &group{key: key, request: request, members: map[types.UID]*waiter{}}
@@ -150,12 +168,12 @@ func (b *backlog) leave(w *waiter) {
 	}
 }
 
-// setPolicy groups the pods again, since their lanes may have changed.
+// setPolicy groups the pods again, since their lanes or their claims may have changed.
 func (b *backlog) setPolicy(rules *policy.Policy) {
-	if rules == b.rules {
+	if rules == b.rules && (!b.outdated || !rules.HasGuarantees()) {
 		return
 	}
-	b.rules, b.groups = rules, map[string]*group{}
+	b.rules, b.groups, b.outdated = rules, map[string]*group{}, false
 	for _, w := range b.waiters {
 		b.join(w)
 	}
@@ -163,8 +181,9 @@ func (b *backlog) setPolicy(rules *policy.Policy) {
 
 // nominees returns the pods for which room is kept, apart from one.
 func (b *backlog) nominees(except types.UID) (pods []*v1.Pod) {
-	for _, uid := range slices.Sorted(maps.Keys(b.staked)) {
-		if w := b.staked[uid]; w.Nominated != "" && uid != except {
+	pods = slices.Grow(pods, len(b.staked))
+	for _, w := range b.staked {
+		if w.Nominated != "" && w.pod.UID != except {
 			pods = append(pods, w.pod)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/gpulane/gpulane/pkg/internal/gang"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 )
 
@@ -31,13 +32,16 @@ const (
 type Cycle struct {
 	*ledger.Admission
 	Standing LaneStanding
-	Claims   Claims
 	// Epoch is the waitlist's, from before anything was read.
 	Epoch uint64
 	// Intent is that of the pod's last attempt.
 	Intent Intent
 	// Holds are the room that is meant for others, whether or not it binds this pod.
 	Holds []*ledger.Hold
+
+	// Gang is nil unless the pod has a PodGroup, and Planner unless this cycle has planned for it.
+	Gang    *gang.Member
+	Planner *gang.Planner
 
 	// Refused is set if a PreFilter rejected the pod, so that no node would do.
 	Refused bool
@@ -56,22 +60,22 @@ func (c *Cycle) Clone() fwk.StateData { return c }
 // for it on the given node, or on none.
 func (c *Cycle) Readmit(nominated string) *ledger.Admission {
 	request := *c.Request
-	request.Pod = nominatedTo(c.Pod, nominated)
+	request.Pod = ledger.NominatedTo(c.Pod, nominated)
 	admission := c.Ledger.Admit(&request)
 	admission.Respect(c.Holds)
 	return admission
 }
 
 // Begin judges a pod, unless another plugin already has in this cycle.
-func (t *Tracker) Begin(ctx context.Context, handle fwk.Handle, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) *Cycle {
+func (t *Tracker) Begin(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) *Cycle {
 	if cycle, err := CycleOf(state); err == nil {
 		return cycle
 	}
-	cycle := &Cycle{Epoch: t.Waitlist.Epoch(), Claims: readClaims(t.Catalogue, handle.SharedDRAManager(), pod), Intent: t.intent(pod)}
+	cycle := &Cycle{Epoch: t.Waitlist.Epoch(), Intent: t.intent(pod)}
 	// Read before the policy, which then knows the namespace's default lane.
 	_, namespaceSeen := t.Store.Namespace(pod.Namespace)
 	book := t.Sync(klog.FromContext(ctx), nodes, pod.UID)
-	request := ledger.NewRequest(t.Catalogue, book.Policy(), nominatedTo(pod, cycle.Intent.Nominated))
+	request := book.Request(t.enterGang(cycle, book, ledger.NominatedTo(pod, cycle.Intent.Nominated)))
 	if request.IsNodeAgent() {
 		// Room that is only promised must not keep a node from its device plugin.
 		book.SetNominations(nil)
@@ -79,7 +83,7 @@ func (t *Tracker) Begin(ctx context.Context, handle fwk.Handle, state fwk.CycleS
 		cycle.Standing = NamespaceUnseen
 	}
 	cycle.Admission, cycle.records = book.Admit(request), t.records
-	cycle.Holds = t.holdsAgainst(cycle.Admission)
+	cycle.Holds = t.holdsAgainst(cycle.Admission, cycle.AwaitsGang())
 	cycle.Respect(cycle.Holds)
 	state.Write(stateKey, cycle)
 	return cycle

@@ -3,6 +3,7 @@
 package tracker
 
 import (
+	"context"
 	"slices"
 	"sync"
 
@@ -12,7 +13,9 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/gpulane/gpulane/pkg/internal/dra"
 	"github.com/gpulane/gpulane/pkg/internal/eviction"
+	"github.com/gpulane/gpulane/pkg/internal/gang"
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/policy"
@@ -25,6 +28,10 @@ type Tracker struct {
 	Store     *policy.Store
 	Waitlist  *waitlist.Waitlist
 	Evictor   *eviction.Evictor
+	Devices   *dra.Index
+	Gangs     *gang.Roster
+	// Rehearse fails if a gang's members, which name their nodes, could not all be bound.
+	Rehearse func(ctx context.Context, members []*v1.Pod) error
 	// Schedulers are the names of the profiles.
 	Schedulers sets.Set[string]
 
@@ -47,7 +54,7 @@ type seenNode struct {
 
 // New returns a tracker for the profiles of the given names.
 func New(catalogue *gpu.Catalogue, store *policy.Store, waiting *waitlist.Waitlist, evictor *eviction.Evictor, schedulers sets.Set[string]) *Tracker {
-	return &Tracker{
+	t := &Tracker{
 		Catalogue:  catalogue,
 		Store:      store,
 		Waitlist:   waiting,
@@ -55,8 +62,12 @@ func New(catalogue *gpu.Catalogue, store *policy.Store, waiting *waitlist.Waitli
 		ledger:     ledger.New(catalogue, schedulers, store.Policy()),
 		Evictor:    evictor,
 		places:     map[string]int{},
-		backlog:    newBacklog(catalogue),
 	}
+	t.Gangs = gang.NewRoster(evictor.Clock)
+	t.Devices = dra.NewIndex(catalogue, evictor.Clock, t.devicesChanged)
+	t.ledger.FollowDevices(t.Devices)
+	t.backlog = newBacklog(catalogue, t.Devices)
+	return t
 }
 
 // PodChanged follows a pod of any scheduler. It is safe for concurrent use, as
@@ -111,7 +122,7 @@ func releaseOf(before, after *waiter) release {
 	wasHeldFor := before.group != nil && before.group.heldFor
 	return release{
 		nomination: before.Nominated != "" && before.Nominated != after.Nominated,
-		hold:       before.Gathering != after.Gathering || wasHeldFor && (before.group != after.group || before.Intent != after.Intent),
+		hold:       before.Gathering != after.Gathering || wasHeldFor && (before.group != after.group || before.Nominated != after.Nominated || before.Unplaceable != after.Unplaceable),
 	}
 }
 
@@ -129,6 +140,7 @@ func (t *Tracker) wakeAfter(freed release, cause types.UID) {
 func (t *Tracker) Sync(logger klog.Logger, nodes []fwk.NodeInfo, scheduling types.UID) *ledger.Ledger {
 	rules := t.Store.Policy()
 	t.ledger.SetPolicy(rules)
+	t.ledger.SyncDevices()
 	t.syncNodes(logger, nodes)
 
 	t.mu.Lock()

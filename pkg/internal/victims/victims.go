@@ -37,6 +37,15 @@ type Conditions struct {
 	RefusedUntil func(*v1.Pod) time.Time
 }
 
+// Draw takes victims out of their budgets, or with a negative sign puts them back.
+func (c *Conditions) Draw(victims []*ledger.Holder, sign int32) {
+	for _, victim := range victims {
+		if budget := c.Budget(victim.Pod); budget != nil {
+			budget.Allowed -= sign
+		}
+	}
+}
+
 // Plan is a node, and the pods to evict to make room on it. Some may be on other
 // nodes, if a limit is what they stand in the way of.
 type Plan struct {
@@ -98,11 +107,12 @@ type judge struct {
 	book       *ledger.Ledger
 	conditions *Conditions
 	coverage   map[*ledger.Pool]*ledger.Coverage
+	groups     map[groupKey]candidate
 	spared     Spared
 }
 
 func newJudge(book *ledger.Ledger, conditions *Conditions) *judge {
-	return &judge{book: book, conditions: conditions, coverage: map[*ledger.Pool]*ledger.Coverage{}}
+	return &judge{book: book, conditions: conditions, coverage: map[*ledger.Pool]*ledger.Coverage{}, groups: map[groupKey]candidate{}}
 }
 
 // outranks reports whether a claim beats a pod, and whether it does so even if
@@ -124,7 +134,7 @@ func (j *judge) consider(c *claim, holder *ledger.Holder) (candidate, bool) {
 	}
 	lane, now := j.book.Policy().Lane(j.book.LaneOf(holder)), j.conditions.Now
 	beats, beatsGuarantee := c.outranks(holder, lane)
-	if !beats {
+	if !beats || c.pod != nil && holder.IsFellowOf(c.pod) {
 		return candidate{}, j.spared.note(NotOutranked, time.Time{})
 	}
 	if !beatsGuarantee && j.isCovered(holder) {
@@ -155,7 +165,7 @@ func (j *judge) consider(c *claim, holder *ledger.Holder) (candidate, bool) {
 
 func (j *judge) isCovered(holder *ledger.Holder) bool {
 	pool := holder.Node.Pool()
-	if !pool.HasGuaranteeFor(holder.Pod.Namespace, j.book.LaneOf(holder)) {
+	if pool == nil || !pool.HasGuaranteeFor(holder.Pod.Namespace, j.book.LaneOf(holder)) {
 		return false
 	}
 	if j.coverage[pool] == nil {
@@ -183,8 +193,10 @@ func (j *judge) candidatesOn(node *ledger.Node, c *claim, candidates []candidate
 		j.spared.note(NotOutranked, time.Time{})
 		return candidates
 	}
+	from := len(candidates)
 	for holder := range node.Holders {
-		if found, eligible := j.consider(c, holder); eligible {
+		found, eligible := j.considerWhole(c, holder)
+		if eligible && (found.together == nil || !slices.ContainsFunc(candidates[from:], func(c candidate) bool { return c.Holder == found.Holder })) {
 			candidates = append(candidates, found)
 		}
 	}

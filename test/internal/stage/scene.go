@@ -59,6 +59,12 @@ func (s *Stage) put(ctx context.Context, obj runtime.Object) error {
 	return s.Apply(ctx, manifest)
 }
 
+// DeviceTaintRules is the resource of that name.
+var DeviceTaintRules = schema.GroupVersionResource{Group: "resource.k8s.io", Version: "v1", Resource: "devicetaintrules"}
+
+// PodGroups is the resource of scheduler-plugins.
+var PodGroups = schema.GroupVersionResource{Group: "scheduling.x-k8s.io", Version: "v1alpha1", Resource: "podgroups"}
+
 // props are the kinds that Clear removes, owners first.
 var props = []schema.GroupVersionResource{
 	{Group: "admissionregistration.k8s.io", Version: "v1", Resource: "validatingadmissionpolicybindings"},
@@ -73,6 +79,10 @@ var props = []schema.GroupVersionResource{
 	{Version: "v1", Resource: "resourcequotas"},
 	{Group: "resource.k8s.io", Version: "v1", Resource: "resourceclaims"},
 	{Group: "resource.k8s.io", Version: "v1", Resource: "deviceclasses"},
+	{Group: "resource.k8s.io", Version: "v1", Resource: "resourceclaimtemplates"},
+	{Group: "resource.k8s.io", Version: "v1", Resource: "resourceslices"},
+	DeviceTaintRules,
+	PodGroups,
 	{Version: "v1", Resource: "nodes"},
 	v1alpha1.GPUPoolResource,
 	v1alpha1.LaneResource,
