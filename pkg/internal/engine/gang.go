@@ -31,7 +31,7 @@ const (
 
 // attachGangs gives the roster its effects. Profiles share their waiting pods, so any will do.
 func (e *Engine) attachGangs(profile framework.Framework) {
-	e.Gangs.Effects = gang.Effects{Retry: e.retry, Keep: e.Keep, Reject: func(pod *v1.Pod, why string) {
+	e.Gangs.Effects = gang.Effects{Retry: e.retry, Keep: e.keepMember, Reject: func(pod *v1.Pod, why string) {
 		if waiting := profile.GetWaitingPod(pod.UID); waiting != nil {
 			waiting.Reject(gangplugin.Name, why)
 		}
@@ -39,6 +39,15 @@ func (e *Engine) attachGangs(profile framework.Framework) {
 	e.Rehearse = func(ctx context.Context, members []*v1.Pod) error {
 		return e.rehearse(ctx, profile.ClientSet(), members)
 	}
+}
+
+// keepMember moves the room of a member outside its own cycle. Upstream's filters
+// would count it on the old node until that cycle, and wake nobody afterwards.
+func (e *Engine) keepMember(pod *v1.Pod, node string) {
+	if e.KeptOn(pod) != node {
+		e.scheduler.SchedulingQueue.DeleteNominatedPodIfExists(pod)
+	}
+	e.Keep(pod, node)
 }
 
 // rehearse asks whether every member could be bound, and then records each one's
@@ -137,7 +146,7 @@ func (e *Engine) tellGang(cycle *tracker.Cycle, report *diagnosis.Report) {
 		}
 		for _, pod := range m.Waiting {
 			if pod.UID != cycle.Pod.UID {
-				e.Keep(pod, kept[pod.UID])
+				e.keepMember(pod, kept[pod.UID])
 			}
 		}
 	}

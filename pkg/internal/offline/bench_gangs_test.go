@@ -17,14 +17,24 @@ func BenchmarkGang(b *testing.B) {
 	const size = 256
 	fleet := fixture.MixedFleet{Nodes: 5000, Full: 0.5, Teams: 10}
 	cluster := fleet.Cluster()
-	for _, name := range []string{"single", "gang", "gang-in-a-zone"} {
-		b.Run("pods="+name, func(b *testing.B) {
+	for _, tc := range []struct {
+		name         string
+		gang, inZone bool
+	}{
+		{"where=anywhere/pods=single", false, false},
+		{"where=anywhere/pods=gang", true, false},
+		{"where=one-zone/pods=single", false, true},
+		{"where=one-zone/pods=gang", true, true},
+	} {
+		b.Run(tc.name, func(b *testing.B) {
 			member, group := fixture.Pod(""), fixture.PodGroup("train", size).Namespace("team-0")
-			if makeIdentical(member, 0); name != "single" {
+			if makeIdentical(member, 0); tc.gang {
 				member.In("train")
 			}
-			if name == "gang-in-a-zone" {
+			if tc.inZone && tc.gang {
 				group.Within(v1.LabelTopologyZone)
+			} else if tc.inZone {
+				member.Select(v1.LabelTopologyZone, "zone-0")
 			}
 			objects := snapshotOf(cluster.With(group))
 			objects.TakenAt = fixture.Now

@@ -132,6 +132,9 @@ func (s *stage) moment() reference.Moment {
 
 func (s *stage) check(what string, m reference.Moment, err error) {
 	if err != nil && !s.unmodelled {
+		for _, pod := range m.Waiting() {
+			s.t.Logf("%s is told: %s", pod.Name, messageOf(pod))
+		}
 		s.t.Fatalf("%s: %v\n%v", what, err, m)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	dynamicfake "k8s.io/client-go/dynamic/fake"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
+	schedulingv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 )
@@ -27,14 +28,14 @@ func newFakeCluster(t *testing.T) fakeCluster {
 	var builtin, custom []runtime.Object
 	for o := range load(t, "", everyKind).Objects() {
 		o.(object).SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: "kubectl"}})
-		if o.GetObjectKind().GroupVersionKind().GroupVersion() == v1alpha1.GroupVersion {
+		if version := o.GetObjectKind().GroupVersionKind().GroupVersion(); version == v1alpha1.GroupVersion || version == schedulingv1alpha1.SchemeGroupVersion {
 			custom = append(custom, o)
 		} else {
 			builtin = append(builtin, o)
 		}
 	}
 	policy := runtime.NewScheme()
-	if err := v1alpha1.AddToScheme(policy); err != nil {
+	if err := errors.Join(v1alpha1.AddToScheme(policy), schedulingv1alpha1.AddToScheme(policy)); err != nil {
 		t.Fatal(err)
 	}
 	return fakeCluster{fake.NewSimpleClientset(builtin...), dynamicfake.NewSimpleDynamicClient(policy, custom...)}

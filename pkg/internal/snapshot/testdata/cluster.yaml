@@ -223,3 +223,8 @@ apiVersion: gpulane.dev/v1alpha1
 kind: GPUPool
 metadata: {name: a100}
 spec: {models: [A100], lanes: [{name: batch, limit: 0}]}
+---
+apiVersion: scheduling.x-k8s.io/v1alpha1
+kind: PodGroup
+metadata: {name: train, namespace: research, annotations: {gpulane.dev/topology-key: rack}}
+spec: {minMember: 2, minResources: {cpu: "4"}, scheduleTimeoutSeconds: 30}
