@@ -11,11 +11,12 @@ import (
 
 // meteredNode divides one node's hardware among accounts.
 type meteredNode struct {
-	// object is what hardware was read from.
-	object   *v1.Node
-	hardware gpu.Hardware
-	pool     *ledger.Pool
-	charges  []charge
+	// object is what advertised was read from, and hardware adds what DRA publishes.
+	object     *v1.Node
+	advertised gpu.Hardware
+	hardware   gpu.Hardware
+	pool       *ledger.Pool
+	charges    []charge
 
 	// counted backs the pool's resource, whose free units are in the account
 	// free. Warm slots are taken from there.
@@ -26,7 +27,10 @@ type meteredNode struct {
 
 func (n *meteredNode) read(m *Meter, node *ledger.Node) {
 	if n.object != node.Object {
-		n.object, n.hardware = node.Object, m.book.Catalogue().ReadHardware(node.Object)
+		n.object, n.advertised = node.Object, m.book.Catalogue().ReadHardware(node.Object)
+	}
+	if n.hardware = n.advertised; node.Inventory.DRA {
+		n.hardware = n.advertised.With(node.Inventory.Offers)
 	}
 	n.pool, n.charges, n.free, n.warm = node.Pool(), n.charges[:0], nil, nil
 	unused := Idle
@@ -79,7 +83,7 @@ func unitsHeld(holder *ledger.Holder, offer *gpu.Offer) int64 {
 	if holder.IsNominee() {
 		return 0
 	}
-	return holder.Demand.Units(offer.Resource)
+	return holder.Uses(offer.Resource)
 }
 
 func (n *meteredNode) payer(use Use, device *gpu.Device) payer {
