@@ -190,6 +190,9 @@ func (r *replay) end(j *job, outcome Outcome) {
 	r.record(j, outcome)
 	r.withdraw(j)
 	r.vacate(j)
+	if outcome == Finished {
+		r.resizeGang(j.Template, -1)
+	}
 }
 
 // closeJobs accounts for the jobs that the end of the replay finds running or waiting.

@@ -29,14 +29,14 @@ type lines struct {
 
 // shape is all that a scheduler sees of a pod, but its age.
 type shape struct {
-	lane, namespace, models string
-	milliCPU, memory, gpus  int64
+	lane, namespace, gang, models string
+	milliCPU, memory, gpus        int64
 	// inherited is the snapshot's pod, which is like no other.
 	inherited *v1.Pod
 }
 
 func (j *job) shape() shape {
-	return shape{j.lane, j.Namespace, strings.Join(j.Models, "|"), j.MilliCPU, j.Memory, j.GPUs, j.inherited}
+	return shape{j.lane, j.Namespace, j.Gang, strings.Join(j.Models, "|"), j.MilliCPU, j.Memory, j.GPUs, j.inherited}
 }
 
 type line struct {
@@ -153,8 +153,9 @@ func (ls *lines) move(j *job, to place, now time.Duration) {
 	}
 }
 
+// hasMoreToShow shows the whole of a gang, since no member is placed without the rest.
 func (ls *lines) hasMoreToShow(l *line) bool {
-	return l.counts[hidden] > 0 && l.counts[front] < ls.window
+	return l.counts[hidden] > 0 && (l.counts[front] < ls.window || l.gang != "")
 }
 
 // sorted returns the lines, oldest first.

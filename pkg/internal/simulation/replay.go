@@ -43,6 +43,8 @@ type replay struct {
 	filler *filler
 	nodes  map[string]*node
 	groups []*group
+	// gangs has the number of unfinished pods in each of the workload's gangs.
+	gangs map[types.NamespacedName]int32
 
 	gauge   *gauge
 	tallies map[string]*tally
@@ -78,6 +80,7 @@ func newReplay(ctx context.Context, setup *Setup) (*replay, error) {
 	r.cluster.Binding, r.cluster.Evicting, r.cluster.Refused = r.bound, r.evicted, r.refused
 	r.addNodes(start.Nodes)
 	r.inherit(start.Pods)
+	r.formGangs()
 	if r.filler = r.findFiller(); r.filler != nil {
 		r.cluster.Drained = r.showFiller
 	}

@@ -26,6 +26,7 @@ func TestStories(t *testing.T) {
 	patient := func(patience time.Duration) *input.Template {
 		return changed(*train, func(t *input.Template) { t.Patience = patience })
 	}
+	member := changed(*train, func(t *input.Template) { t.Gang = "train" })
 	scaling := nodesOf("A100", 1, 1)
 	scaling.Scaling = &input.Scaling{Min: 1, Max: 2, BootDelay: 90 * time.Second}
 	oneGPU, twoGPUs := []input.Node{nodesOf("A100", 1, 1)}, []input.Node{nodesOf("A100", 1, 2)}
@@ -61,6 +62,20 @@ func TestStories(t *testing.T) {
 				Pods:  []input.Pod{podOf("a", changed(*train, func(t *input.Template) { t.Models = []string{"A10"} }), 0, 10)},
 			},
 			want: []string{"a a10 0s 10s finished"},
+		},
+		"a gang starts whole, and blocks nobody until then": {
+			profiles: ours,
+			workload: input.Workload{Nodes: twoGPUs, Pods: []input.Pod{podOf("a", train, 0, 10), podOf("m1", member, 1, 5), podOf("m2", member, 1, 6), podOf("b", train, 2, 20)}},
+			want:     []string{"a a100 0s 10s finished", "b a100 2s 22s finished", "m1 a100 22s 27s finished", "m2 a100 22s 28s finished"},
+		},
+		"an evicted gang starts again without its finished members": {
+			profiles: ours, policy: evictable(0),
+			workload: input.Workload{Nodes: []input.Node{nodesOf("A100", 1, 3)}, Pods: []input.Pod{
+				podOf("m1", member, 0, 5), podOf("m2", member, 0, 100), podOf("m3", member, 0, 100), podOf("chat", shapeOf(interactive, 2), 10, 10),
+			}},
+			want: []string{
+				"m1 a100 0s 5s finished", "m2 a100 0s 40s evicted", "m3 a100 0s 40s evicted", "chat a100 40s 50s finished", "m2 a100 50s 2m30s finished", "m3 a100 50s 2m30s finished",
+			},
 		},
 		"built-in lanes order the queue, and evict nothing": {
 			profiles: ours,

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	schedulingv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 	"github.com/gpulane/gpulane/pkg/internal/policy"
@@ -43,7 +44,9 @@ type Template struct {
 	// Lane is empty for the namespace's default lane.
 	Lane      string
 	Namespace string
-	Grace     time.Duration
+	// Gang, if set, names the pods of the namespace that start together.
+	Gang  string
+	Grace time.Duration
 	// Patience is how long it waits before it gives up: 0 is one attempt, and
 	// Forever is never.
 	Patience time.Duration
@@ -80,6 +83,9 @@ func (p Pod) Object(fleet *Fleet) *v1.Pod {
 	maps.Copy(pod.Labels, p.Labels)
 	if p.Lane != "" {
 		pod.Labels[v1alpha1.LabelLane] = p.Lane
+	}
+	if p.Gang != "" {
+		pod.Labels[schedulingv1alpha1.PodGroupLabel] = p.Gang
 	}
 	resources := v1.ResourceRequirements{Requests: v1.ResourceList{
 		v1.ResourceCPU:    *resource.NewMilliQuantity(p.MilliCPU, resource.DecimalSI),

@@ -15,8 +15,8 @@ import (
 var podFormat = &format{
 	holds:    "pods",
 	required: []string{"name", "arrival", "duration", "cpu", "memory", "gpus"},
-	optional: []string{"models", "lane", "namespace", "grace", "patience", "load_time", "labels"},
-	text:     []string{"name", "models", "lane", "namespace", "labels"},
+	optional: []string{"models", "lane", "namespace", "gang", "grace", "patience", "load_time", "labels"},
+	text:     []string{"name", "models", "lane", "namespace", "gang", "labels"},
 }
 
 // PodOptions says which of a pod file's rows to read, and how.
@@ -172,6 +172,7 @@ func (ownRows) template(r *row) *Template {
 		Models:    optional(r, "models", parseModels, nil),
 		Lane:      optional(r, "lane", parseName, ""),
 		Namespace: optional(r, "namespace", parseName, metav1.NamespaceDefault),
+		Gang:      optional(r, "gang", parseName, ""),
 		Grace:     optional(r, "grace", parseSeconds, DefaultGrace),
 		Patience:  optional(r, "patience", parseSeconds, Forever),
 		LoadTime:  optional(r, "load_time", parseSeconds, 0),
