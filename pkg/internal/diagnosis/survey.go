@@ -52,7 +52,6 @@ type finding struct {
 
 // survey judges every node, and returns the nearest, in groups that are alike.
 func (e *examiner) survey(ctx context.Context) []*route {
-	e.report.Blockers = waitlist.Blockers{Room: sets.New[string](), Limit: sets.New[string](), Buffer: sets.New[string](), Share: sets.New[string]()}
 	keys := len(e.selector.keys)
 	groups := e.nearest(e.group())
 	if len(e.selector.keys) > keys {
@@ -69,6 +68,7 @@ func (e *examiner) group() (groups []*route) {
 		obstacles     ledger.Obstacles
 		hasSubstitute bool
 	}
+	e.report.Blockers = waitlist.Blockers{Room: sets.New[string](), Limit: sets.New[string](), Buffer: sets.New[string](), Share: sets.New[string]()}
 	view, byKind := e.Ledger.View(e.selector.keys, e.selector.byName), map[kind]*route{}
 	var last kind
 	var group *route
@@ -76,6 +76,9 @@ func (e *examiner) group() (groups []*route) {
 		k := kind{Likeness: view.Likeness(node), obstacles: e.Obstacles(node)}
 		if k.obstacles.Has(ledger.NotOffered) {
 			_, k.hasSubstitute = e.substitute(node)
+		}
+		if k.obstacles.Has(ledger.TooLarge) {
+			e.noteTooSmall(node)
 		}
 		if k != last {
 			last, group = k, byKind[k]
@@ -118,6 +121,15 @@ func (e *examiner) nearest(groups []*route) []*route {
 	return slices.DeleteFunc(groups, func(group *route) bool { return group.distance > nearest || nearest == noGPUs })
 }
 
+func (e *examiner) noteTooSmall(node *ledger.Node) {
+	if e.Demand.MilliCPU > node.Allocatable.MilliCPU {
+		e.report.Blockers.TooSmall.CPU++
+	}
+	if e.Demand.Memory > node.Allocatable.Memory {
+		e.report.Blockers.TooSmall.Memory++
+	}
+}
+
 func (e *examiner) noteBlocker(node *ledger.Node, obstacles ledger.Obstacles) {
 	if obstacles.Has(ledger.Misfit | ledger.Excluded | ledger.Unplaceable) {
 		return
@@ -127,6 +139,7 @@ func (e *examiner) noteBlocker(node *ledger.Node, obstacles ledger.Obstacles) {
 		pool = node.Pool().Name
 	}
 	blockers := &e.report.Blockers
+	blockers.HostTaken = blockers.HostTaken || obstacles&ledger.NoRoom == ledger.HostTaken
 	if obstacles.Has(ledger.Guaranteed | ledger.Gathered) {
 		blockers.Share.Insert(pool)
 		blockers.Yields = blockers.Yields || e.HoldOn(node) != nil

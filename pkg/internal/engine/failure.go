@@ -102,6 +102,7 @@ func (e *Engine) handleFailure(ctx context.Context, profile framework.Framework,
 		Since:    ptr.Deref(queued.InitialAttemptTimestamp, start),
 		// A pod that has had its turn at gathering must let the next have one.
 		Alone:     refusedUpstream || remedy.Gathering.TimedOut || remedy.Spared == victims.WouldNotFit,
+		WiderLine: widerLine(cycle, &report.Blockers),
 		Unlent:    cycle.MeetsUnusedGuarantees(),
 		Node:      cmp.Or(remedy.Nominated(), remedy.Gathering.Node),
 		RetryAt:   remedy.RetryAt,

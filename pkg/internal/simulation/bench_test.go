@@ -9,29 +9,30 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpulane/gpulane/pkg/internal/fixture/cputime"
 	"github.com/gpulane/gpulane/pkg/internal/simulation/input"
 )
 
-func usage(b *testing.B) (cpu time.Duration, peakBytes float64) {
+func peakBytes(b *testing.B) float64 {
 	var used syscall.Rusage
 	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &used); err != nil {
 		b.Fatal(err)
 	}
-	if peakBytes = float64(used.Maxrss); runtime.GOOS != "darwin" {
-		peakBytes *= 1024
+	if runtime.GOOS == "darwin" {
+		return float64(used.Maxrss)
 	}
-	return time.Duration(used.Utime.Nano() + used.Stime.Nano()), peakBytes
+	return 1024 * float64(used.Maxrss)
 }
 
 // measure returns the CPU seconds of a whole replay, start-up and garbage collection included.
 func measure(b *testing.B, profile Profile, workload *input.Workload) float64 {
 	runtime.GC()
-	before, _ := usage(b)
+	before := cputime.Used(b)
 	result, err := Run(b.Context(), Setup{Profile: profile, Workload: workload})
 	if err != nil {
 		b.Fatal(err)
 	}
-	after, _ := usage(b)
+	after := cputime.Used(b)
 	if result.Placements != len(workload.Pods) {
 		b.Fatalf("%d placements of %d pods", result.Placements, len(workload.Pods))
 	}
@@ -67,20 +68,35 @@ func BenchmarkPlacements(b *testing.B) {
 // BenchmarkBacklog works off pods that all arrive at once, and then ten times as many.
 func BenchmarkBacklog(b *testing.B) {
 	const pods = 2000
-	nodes := nodesOf("A100", 8, 8)
-	for b.Loop() {
-		few, many := measure(b, Gpulane, stream(pods, 0, nodes)), measure(b, Gpulane, stream(10*pods, 0, nodes))
-		b.ReportMetric(few, "cpu-s/2k-pods")
-		b.ReportMetric(many, "cpu-s/20k-pods")
-		b.ReportMetric(many/few, "times-as-long")
+	for _, shapes := range []int{2, 100} {
+		b.Run("shapes="+strconv.Itoa(shapes), func(b *testing.B) {
+			for b.Loop() {
+				few, many := measure(b, Gpulane, pile(pods, shapes)), measure(b, Gpulane, pile(10*pods, shapes))
+				b.ReportMetric(few, "cpu-s/2k-pods")
+				b.ReportMetric(many, "cpu-s/20k-pods")
+				b.ReportMetric(many/few, "times-as-long")
+			}
+		})
 	}
+}
+
+// pile has pods of 1 and 2 GPUs that also differ in CPU, on 64 GPUs.
+func pile(pods, shapes int) *input.Workload {
+	workload := stream(pods, 0, nodesOf("A100", 8, 8))
+	for i := range workload.Pods {
+		if i < shapes {
+			workload.Pods[i].Template = shapeOf(batch, int64(1+i%2))
+			workload.Pods[i].Template.MilliCPU += int64(i)
+		}
+		workload.Pods[i].Template = workload.Pods[i%shapes].Template
+	}
+	return workload
 }
 
 // BenchmarkMillionPods reports the peak memory of the process, so run it alone.
 func BenchmarkMillionPods(b *testing.B) {
 	for b.Loop() {
 		b.ReportMetric(measure(b, Gpulane, stream(1_000_000, 2*time.Second, nodesOf("A100", 100, 8))), "cpu-s")
-		_, peak := usage(b)
-		b.ReportMetric(peak/(1<<20), "peak-MiB")
+		b.ReportMetric(peakBytes(b)/(1<<20), "peak-MiB")
 	}
 }

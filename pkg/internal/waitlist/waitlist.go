@@ -1,7 +1,7 @@
 // Package waitlist remembers why each waiting pod waits, and lines up the pods
 // that wait for the same thing.
 //
-// Pods in one line ask for the same, so if the first doesn't fit, none does.
+// Pods in one line lack the same, so if the first doesn't fit, none does.
 // Only the first is retried when the cluster changes, and when it leaves the
 // line the next is retried at once. A backlog thus costs one attempt for each
 // change instead of one for each pod, and needs no back-off, which would let a
@@ -33,6 +33,11 @@ type Blockers struct {
 	Share sets.Set[string]
 	// Yields is set if the pod waits for what another waiting pod does.
 	Yields bool
+	// HostTaken is set if some node has the GPUs free, but not the CPU or memory.
+	HostTaken bool
+	// TooSmall counts the nodes with less CPU than the pod wants, and those with less
+	// memory. Pods with equal counts are too large for the same nodes.
+	TooSmall struct{ CPU, Memory int }
 }
 
 // Entry is a pod's last failed attempt. It doesn't change once it is filed.
@@ -43,6 +48,8 @@ type Entry struct {
 	Since time.Time
 	// Alone keeps the pod out of any line, if more than its Request held it back.
 	Alone bool
+	// WiderLine, if set, names the pod's line in place of its Request.
+	WiderLine string
 	// Unlent is set if a pool refused the pod what it owes to guarantees.
 	Unlent bool
 	// Node is where room is kept or gathered for the pod.
@@ -86,7 +93,7 @@ func (w *Waitlist) File(entry *Entry, epoch uint64) {
 	entry.line = string(entry.Pod.UID)
 	if !entry.Alone {
 		// A pod with room on its way must not keep the next from reclaiming its own.
-		entry.line = fmt.Sprint(len(entry.Awaits) > 0, entry.Key())
+		entry.line = fmt.Sprint(len(entry.Awaits) > 0, cmp.Or(entry.WiderLine, entry.Key()))
 	}
 	w.update(func() (again []*v1.Pod) {
 		previous := w.entries[entry.Pod.UID]
