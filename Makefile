@@ -30,7 +30,7 @@ mutants: ## Break each rule in turn, and check that the model-based tests notice
 demo: bin/gpulane-scheduler bin/gpulane bin/gpulane-controlplane bin/gpulane-stock-scheduler bin/gpulane-demo ## Play an incident on a throw-away cluster
 	@bin/gpulane-demo
 
-sandbox: bin/gpulane-scheduler bin/gpulane-controlplane bin/gpulane-sandbox ## Keep a throw-away cluster up for kubectl
+sandbox: bin/gpulane-scheduler bin/gpulane bin/gpulane-controlplane bin/gpulane-sandbox ## Keep a throw-away cluster up for kubectl
 	@bin/gpulane-sandbox $(SANDBOX_FLAGS)
 
 bench: $(TOOLS)/benchstat ## Compare a scheduling decision with stock kube-scheduler's

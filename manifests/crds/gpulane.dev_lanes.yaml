@@ -23,6 +23,9 @@ spec:
     - jsonPath: .spec.evictionPolicy
       name: Eviction
       type: string
+    - jsonPath: .spec.placement
+      name: Placement
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -152,7 +155,7 @@ spec:
                 default: 0
                 description: |-
                   Waiting pods of a lane with a higher rank go first, whatever their
-                  priority. Defaults to 0.
+                  priority. Defaults to 0, even in a Lane that replaces interactive.
                 format: int32
                 type: integer
             type: object

@@ -33,7 +33,7 @@ func (r *costReport) render(s *screen) {
 			unheld += line.GPUHours
 		}
 	}
-	s.say(0, verdict, plain("No pod holds %.0f%% of the GPU-hours.", 100*float64(unheld)/float64(max(1, r.Total.GPUHours))))
+	s.say(0, verdict, plain("%.0f%% of the GPU-hours are unallocated.", 100*float64(unheld)/float64(max(1, r.Total.GPUHours))))
 	s.gap()
 	renderCost(s, r.Table)
 }

@@ -10,6 +10,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:resource:scope=Cluster,categories=gpulane
 // +kubebuilder:printcolumn:name="Rank",type=integer,JSONPath=`.spec.rank`
 // +kubebuilder:printcolumn:name="Eviction",type=string,JSONPath=`.spec.evictionPolicy`
+// +kubebuilder:printcolumn:name="Placement",type=string,JSONPath=`.spec.placement`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="a lane's name must fit in a label value: at most 63 characters"
 type Lane struct {
@@ -47,7 +48,7 @@ const (
 // LaneSpec is the definition of a lane.
 type LaneSpec struct {
 	// Waiting pods of a lane with a higher rank go first, whatever their
-	// priority. Defaults to 0.
+	// priority. Defaults to 0, even in a Lane that replaces interactive.
 	// +kubebuilder:default=0
 	// +optional
 	Rank int32 `json:"rank,omitempty"`

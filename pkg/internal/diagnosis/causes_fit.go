@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -29,6 +30,15 @@ func (e *examiner) unsuitable(r *route) []Cause {
 	return e.deviceMismatches(e.where(r), device, r.mismatch)
 }
 
+// withoutTyposOf drops the names that the catalogue lacks, and that are nearly a model's.
+func withoutTyposOf(model string, names []string, catalogue *gpu.Catalogue) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		_, known := catalogue.ModelIn(name)
+		_, near := typo.Closest(name, []string{model})
+		return near && !known
+	})
+}
+
 // deviceMismatches has a cause for each requirement that a device fails.
 func (e *examiner) deviceMismatches(where string, device gpu.Device, mismatch gpu.Mismatch) (causes []Cause) {
 	model := cmp.Or(device.Model, device.Vendor.Title())
@@ -48,7 +58,7 @@ func (e *examiner) deviceMismatches(where string, device gpu.Device, mismatch gp
 		add(ModelMismatch,
 			fmt.Sprintf("has %s; the pod wants %s%s", has, list(wanted, "or"), hint),
 			fmt.Sprintf("add %s to the annotation %s, or %s", model, v1alpha1.AnnotationModels, otherwise),
-			annotate(v1alpha1.AnnotationModels, strings.Join(wanted, ",")+","+model))
+			annotate(v1alpha1.AnnotationModels, strings.Join(append(withoutTyposOf(model, wanted, e.Ledger.Catalogue()), model), ",")))
 	}
 	if mismatch&gpu.MemoryTooSmall != 0 {
 		fix, edit := "add nodes with larger GPUs, or lower the annotation "+v1alpha1.AnnotationMinGPUMemory, (func(*v1.Pod))(nil)

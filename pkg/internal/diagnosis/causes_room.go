@@ -166,7 +166,7 @@ func (e *examiner) describeHolders(node *ledger.Node, held func(*gpu.Demand) int
 	var pods []string
 	for _, holder := range holders {
 		if name, visible := e.podName(holder.Pod); visible && len(pods) < mostNamed {
-			pods = append(pods, name+podCondition(holder.Pod))
+			pods = append(pods, name+podCondition(holder))
 		}
 	}
 	switch others := int64(len(holders) - len(pods)); {
@@ -189,8 +189,10 @@ func (e *examiner) podName(pod *v1.Pod) (name string, visible bool) {
 	return pod.Namespace + "/" + pod.Name, e.NameAllPods
 }
 
-func podCondition(pod *v1.Pod) string {
-	switch {
+func podCondition(holder *ledger.Holder) string {
+	switch pod := holder.Pod; {
+	case holder.IsNominee():
+		return ", yet to start"
 	case pod.DeletionTimestamp != nil:
 		return ", terminating"
 	case crashLooping(pod):

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -39,6 +40,9 @@ type Attempt struct {
 	// OwnFilters are the names of gpulane's plugins.
 	OwnFilters []string
 	Now        time.Time
+
+	// domain, if set, admits the nodes to which the pod's gang confines it.
+	domain func(*v1.Node) bool
 }
 
 // examiner diagnoses one attempt.

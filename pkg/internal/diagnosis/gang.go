@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	schedulingv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 	"github.com/gpulane/gpulane/pkg/internal/gang"
+	"github.com/gpulane/gpulane/pkg/internal/policy"
+	"github.com/gpulane/gpulane/pkg/internal/tracker"
 	"github.com/gpulane/gpulane/pkg/internal/waitlist"
 )
 
@@ -25,7 +28,9 @@ func diagnoseMember(ctx context.Context, attempt *Attempt, options Options) *Rep
 		cause := stageCause(m)
 		return &Report{Causes: []Cause{cause}, Passing: cause.Passing, Held: m.Stage <= gang.TooFew}
 	case m.Stage == gang.Started:
-		if report = diagnosePod(ctx, attempt, options); m.Domain != "" && !options.HideNodeDetails {
+		confined := *attempt
+		confined.domain = func(node *v1.Node) bool { return m.Group.Admits(node, m.Domain) }
+		if report = diagnosePod(ctx, &confined, options); m.Domain != "" && !options.HideNodeDetails {
 			report.Notes = append(report.Notes, fmt.Sprintf("It must join its gang in %s=%s.", m.Group.TopologyKey, m.Domain))
 		}
 		return withoutEdits(report, m.Domain != "")
@@ -112,12 +117,20 @@ func diagnoseBlocker(ctx context.Context, attempt *Attempt, options Options) *Re
 	defer trial.Undo()
 	blocker := *attempt
 	blocker.Cycle, blocker.State, blocker.Refusal, blocker.Statuses = cycle.As(trial.Admit(m.Plan.Blocker)), state, refusal, framework.NewDefaultNodeToStatus()
+	blocker.domain = func(node *v1.Node) bool { return m.Group.Admits(node, m.Plan.Domain) }
 	report := diagnosePod(ctx, &blocker, options)
+	if outgrowsCluster(cycle) {
+		for i := range report.Causes {
+			if cause := &report.Causes[i]; slices.Contains([]Code{GPUsBusy, Fragmented, GPUsStranded}, cause.Code) {
+				report.Passing, cause.Passing, cause.Fix = false, false, "add nodes; only the gang's own members are in its way"
+			}
+		}
+	}
 
 	var within string
 	if m.Plan.Domain != "" {
 		if within = " in one " + m.Group.TopologyKey; !options.HideNodeDetails {
-			within += ", " + m.Plan.Domain
+			within += " (" + m.Plan.Domain + ")"
 		}
 	}
 	report.lead(Cause{
@@ -128,6 +141,27 @@ func diagnoseBlocker(ctx context.Context, attempt *Attempt, options Options) *Re
 		report.Causes[0].Facts = fmt.Sprintf("0 of %d members fit%s; gang %s starts only as a whole, and what follows is about %s", m.Group.MinMember, within, m.Name.Name, m.Plan.Blocker.Pod.Name)
 	}
 	return report
+}
+
+// outgrowsCluster is true if no other pod's end, and no autoscaler, could make
+// room for more members.
+func outgrowsCluster(cycle *tracker.Cycle) bool {
+	m := cycle.Gang
+	for node := range cycle.Ledger.Admit(cycle.Planner.Unconfined(m.Plan.Blocker)).Suited {
+		for holder := range node.Holders {
+			if name, _ := gang.Of(holder.Pod); name != m.Name && !holder.System {
+				return false
+			}
+		}
+	}
+	return len(m.Plan.Places) > 0 && m.Plan.Blocker.WantsGPUs() &&
+		!slices.ContainsFunc(cycle.Ledger.Policy().Pools(), func(pool *policy.Pool) bool { return len(pool.Templates) > 0 })
+}
+
+// withinDomain leaves out the nodes that only the gang's choice of a domain rules
+// out. The pod has no selector to correct for those.
+func (e *examiner) withinDomain(groups []*route) []*route {
+	return slices.DeleteFunc(groups, func(group *route) bool { return e.attempt.domain != nil && !e.attempt.domain(group.node.Object) })
 }
 
 func gangAwaitsVictims(e *examiner) *Report {

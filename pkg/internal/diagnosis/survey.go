@@ -53,10 +53,10 @@ type finding struct {
 // survey judges every node, and returns the nearest, in groups that are alike.
 func (e *examiner) survey(ctx context.Context) []*route {
 	keys := len(e.selector.keys)
-	groups := e.nearest(e.group())
+	groups := e.nearest(e.withinDomain(e.group()))
 	if len(e.selector.keys) > keys {
 		// A label that the selector misspells tells nodes apart too.
-		groups = e.nearest(e.group())
+		groups = e.nearest(e.withinDomain(e.group()))
 	}
 	return e.askUpstream(ctx, groups)
 }

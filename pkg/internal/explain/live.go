@@ -155,7 +155,7 @@ func (e *Explainer) placeWaiting(ctx context.Context, result *Result, waiting []
 		slices.SortStableFunc(waiting, book.Policy().CompareStrictly)
 	}
 	for _, pod := range waiting {
-		j, err := e.judge(ctx, place, e.rulesOf(pod), pod, endedCauses(pod))
+		j, err := e.judge(ctx, place, e.rulesOf(pod), pod, slices.Concat(endedCauses(pod), e.misnamedScheduler(pod)))
 		if err != nil {
 			return err
 		}
@@ -229,6 +229,18 @@ func (e *Explainer) noteUnplaced(result *Result, pod *v1.Pod) {
 		result.note("It did not fit when " + name + " last tried. If it still waits in five minutes, that scheduler is down or has rules of its own.")
 		return
 	}
-	hint := typo.Hint(name, append(sets.List(e.Schedulers), v1.DefaultSchedulerName))
-	result.note("No scheduler has acted on it. Unless it is new, check that one named " + name + " is running" + hint + ".")
+	result.note("No scheduler has acted on it. Unless it is new, check that one named " + name + " is running.")
+}
+
+// misnamedScheduler is the cause of a pod that nobody has tried, and whose
+// scheduler's name is nearly a known one.
+func (e *Explainer) misnamedScheduler(pod *v1.Pod) []diagnosis.Cause {
+	name, known := pod.Spec.SchedulerName, append(sets.List(e.Schedulers), v1.DefaultSchedulerName)
+	meant, near := typo.Closest(name, known)
+	if !near || slices.Contains(known, name) || refusalOf(pod) != "" {
+		return nil
+	}
+	return []diagnosis.Cause{everywhere(diagnosis.InvalidRequest,
+		fmt.Sprintf("no scheduler has acted on the pod, whose schedulerName is %q (did you mean %q?)", name, meant),
+		"create it again with schedulerName "+meant+", or start a scheduler of that name")}
 }

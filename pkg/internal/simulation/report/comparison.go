@@ -44,7 +44,7 @@ func Caveats(runs []*simulation.Result) (caveats []string) {
 	if slices.ContainsFunc(runs, func(run *simulation.Result) bool {
 		return run.Profile == simulation.Stock || run.Profile == simulation.Binpack
 	}) {
-		caveats = append(caveats, "To stock and binpack a lane is a priority: they preempt whatever the policy, and their reasons show as Other.")
+		caveats = append(caveats, "To stock and binpack a lane is a priority: they preempt whatever the policy, and other reasons show as Other.")
 	}
 	if slices.ContainsFunc(runs, func(run *simulation.Result) bool { return run.Seconds != runs[0].Seconds }) {
 		caveats = append(caveats, "Each run lasts until its last pod ends; give --until to compare GPU-hours and cost over the same time.")
