@@ -78,7 +78,9 @@ func identical(pod *object.PodBuilder, _ *rand.Rand) {
 }
 
 func mixed(pod *object.PodBuilder, random *rand.Rand) {
-	group, gpus := nodeGroups[random.IntN(len(nodeGroups))], []int{1, 1, 1, 1, 2, 4}[random.IntN(6)]
+	group := nodeGroups[random.IntN(len(nodeGroups))]
+	// Stock spreads, and would soon have no place for a larger pod.
+	gpus := 1 + random.IntN(group.gpus/4)
 	pod.Limit(group.resource, gpus).CPU(gpus*(1+random.IntN(7))).Memory(fmt.Sprintf("%dGi", gpus*(8+random.IntN(48)))).
 		Select(groupLabel, group.model).Tolerate(string(group.resource)).Lane([]string{v1alpha1.LaneInteractive, v1alpha1.LaneBatch}[random.IntN(2)])
 }

@@ -150,7 +150,13 @@ func place(ctx context.Context, s *stage.Stage, pods many) (time.Duration, error
 	}
 	err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, 20*time.Minute, true, func(ctx context.Context) (bool, error) {
 		waiting, err := s.Client.CoreV1().Pods(v1.NamespaceDefault).List(ctx, metav1.ListOptions{LabelSelector: measured, FieldSelector: "spec.nodeName=", Limit: 1})
-		return err == nil && len(waiting.Items) == 0, err
+		if err != nil || len(waiting.Items) == 0 {
+			return true, err
+		}
+		if refusal := stage.Scheduled(&waiting.Items[0]); refusal.Status == v1.ConditionFalse {
+			return false, fmt.Errorf("pod %s was turned down: %s", waiting.Items[0].Name, refusal.Message)
+		}
+		return false, nil
 	})
 	took := time.Since(start)
 	time.Sleep(settleTime)
