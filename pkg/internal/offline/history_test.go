@@ -32,17 +32,20 @@ func TestHistoriesKeepThePromisesAndSettle(t *testing.T) {
 			reference.Check(t, 100, func(t *rapid.T) {
 				h := &history{stage: stage{t: t, refusing: sets.New[string]()}, world: world}
 				h.start(world.Cluster(t), fixture.Now)
-				t.Repeat(map[string]func(*rapid.T){
+				actions := map[string]func(*rapid.T){
 					"arrive":       h.arrivals(1),
 					"arrive again": h.arrivals(1),
 					"burst":        h.arrivals(3),
-					"gang":         h.gangArrives,
 					"exit":         h.withAnyPod(func(pod *v1.Pod) { h.removePods(pod) }),
 					"wait":         h.wait,
 					"victims stop": func(*rapid.T) { h.replaceVictims(1) },
 					"trouble":      h.trouble,
 					"":             h.checkIdle,
-				})
+				}
+				if world.Gangs {
+					actions["gang"] = h.gangArrives
+				}
+				t.Repeat(actions)
 				h.settle()
 			})
 		})

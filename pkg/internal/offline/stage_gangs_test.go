@@ -67,9 +67,6 @@ func (s *stage) checkAllOrNone() {
 }
 
 func (h *history) gangArrives(t *rapid.T) {
-	if !h.world.Gangs {
-		t.Skip()
-	}
 	group, members := h.world.Gang(t, fmt.Sprint("gang-", h.created))
 	h.makeWay(t, len(members))
 	h.objects.Groups = append(h.objects.Groups, group)
