@@ -22,7 +22,6 @@ func (c *Coverage) Covers(holder *Holder) bool { return c.covered[holder] }
 type claimant struct {
 	*Holder
 	created, units int64
-	fellows        []*Holder
 }
 
 // Coverage counts pods against each guarantee oldest first. A pod or a gang that
@@ -76,7 +75,7 @@ func (pod claimant) joining(gang claimant) claimant {
 	if gang.Holder == nil || olderFirst(pod, gang) < 0 {
 		gang.Holder, gang.created = pod.Holder, pod.created
 	}
-	gang.units, gang.fellows = gang.units+pod.units, append(gang.fellows, pod.Holder)
+	gang.units += pod.units
 	return gang
 }
 
@@ -85,8 +84,12 @@ func (c *Coverage) cover(l *Ledger, pod claimant) {
 		return
 	}
 	c.covered[pod.Holder] = true
-	for _, fellow := range pod.fellows {
-		c.covered[fellow] = true
+	if pod.gang != nil {
+		for _, fellow := range l.gangs[*pod.gang] {
+			if fellow.Node.Pool() == pod.Node.Pool() {
+				c.covered[fellow] = true
+			}
+		}
 	}
 	c.ByLane[l.LaneOf(pod.Holder)] += pod.units
 	if l.Evictable(pod.Holder) {
