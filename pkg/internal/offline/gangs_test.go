@@ -113,7 +113,7 @@ func TestGangsStartWhole(t *testing.T) {
 		"no domain is large enough": {
 			given: given{racked("a0", "a"), racked("b0", "b"), fixture.PodGroup("a", 2).Within("rack")},
 			then: then{arrive(members("a", 2, 8)...),
-				waits("a-0", "Needs a change", "1 of 2 members fit in one rack", "yet to start). Fix: add nodes; only the gang's own"), func(s *stage) {
+				waits("a-0", "Needs a change", "1 of 2 members fit in one rack", "yet to start)", "Fix: add nodes; only the gang's own"), func(s *stage) {
 					if message := messageOf(s.named("a-0")); strings.Contains(message, "SelectorMismatch") {
 						s.t.Fatalf("a pod with no selector is told %q", message)
 					}
