@@ -73,7 +73,9 @@ func (t *Tracker) PodHint(nodes corelisters.NodeLister, helps func(waiting *wait
 			return fwk.QueueSkip, nil
 		}
 		return t.hint(pod,
-			func(waiting *waitlist.Entry) bool { return waiting.Awaits.Has(other.UID) },
+			func(waiting *waitlist.Entry) bool {
+				return waiting.Awaits.Has(other.UID) || len(waiting.Awaits) > 0 && waiting.Node == other.Spec.NodeName
+			},
 			func(waiting *waitlist.Entry) bool {
 				if node, err := nodes.Get(other.Spec.NodeName); err == nil {
 					return helps(waiting, other, t.site(node))
