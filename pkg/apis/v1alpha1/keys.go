@@ -33,7 +33,7 @@ const (
 	AnnotationAssignedLane = "gpulane.dev/assigned-lane"
 )
 
-// AnnotationTopologyKey, on a PodGroup, names a node label whose value all its members must share.
+// AnnotationTopologyKey names, on a PodGroup, a node label whose value all its members must share.
 const AnnotationTopologyKey = "gpulane.dev/topology-key"
 
 // PodGathering is a condition of a waiting pod. It is true while room is

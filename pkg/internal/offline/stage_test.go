@@ -123,7 +123,7 @@ func (s *stage) moment() reference.Moment {
 	}
 	m := reference.Moment{Model: reference.New(objects), Now: s.Clock.Now(), GatheredOn: map[string]string{}}
 	for _, pod := range m.Waiting() {
-		if entry, _ := s.engine.Waitlist.Lookup(pod.UID); entry != nil && entry.Node != "" && len(entry.Awaits) == 0 && !(m.AwaitsGang(pod) && pod.Status.NominatedNodeName != "") {
+		if entry, _ := s.engine.Waitlist.Lookup(pod.UID); entry != nil && entry.Node != "" && len(entry.Awaits) == 0 && (!m.AwaitsGang(pod) || pod.Status.NominatedNodeName == "") {
 			m.GatheredOn[pod.Name] = entry.Node
 		}
 	}

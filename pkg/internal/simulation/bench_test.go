@@ -86,7 +86,7 @@ func pile(pods, shapes int) *input.Workload {
 	for i := range workload.Pods {
 		if i < shapes {
 			workload.Pods[i].Template = shapeOf(batch, int64(1+i%2))
-			workload.Pods[i].Template.MilliCPU += int64(i)
+			workload.Pods[i].MilliCPU += int64(i)
 		}
 		workload.Pods[i].Template = workload.Pods[i%shapes].Template
 	}
