@@ -2,6 +2,7 @@
 # Breaks each rule in turn, and fails unless the model-based tests notice. No file
 # is changed: the broken copies reach the compiler through an overlay. All are in
 # one test binary, in which $MUTANT picks one, since linking takes longer than a run.
+# Usage: hack/mutate.sh [NAME...]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -49,6 +50,9 @@ passes() {
 	MUTANT=$1 "$scratch/test" -test.run KeepThePromises -test.failfast -rapid.shrinktime=0 >"$scratch/log" 2>&1
 }
 
+if (($# > 0)); then
+	mutants=("$@")
+fi
 survivors=0
 for name in "${mutants[@]}"; do
 	if ! passes "$name" && verdict=$(grep -m1 -o 'failed after .*' "$scratch/log"); then

@@ -43,7 +43,7 @@ func (m Moment) CheckBinding(object *v1.Pod, nodeName string) error {
 		return nil
 	case b.withinGuarantee():
 		return m.checkLastResort(b)
-	case m.guaranteeHasRoom(object) && !m.After(object, nodeName).guaranteeHasRoom(object):
+	case m.takesLastGuaranteedRoom(object, nodeName):
 		return errors.New("a borrower takes the last room of pods within their guarantees")
 	}
 	for _, g := range m.gatherings() {
@@ -78,14 +78,22 @@ func (b binding) leavesRoomFor(other *pod) bool {
 	return b.node.free(name).minus(other.size(name)).holds(b.pod.size(name))
 }
 
-// guaranteeHasRoom reports whether a waiting pod, other than the given one, has
-// a free place within its guarantee.
-func (m *Model) guaranteeHasRoom(except *v1.Pod) bool {
-	m = m.Without(except)
-	return slices.ContainsFunc(m.Waiting(), func(other *v1.Pod) bool {
-		return other.Status.NominatedNodeName == "" && GangOf(other) == "" && slices.ContainsFunc(m.nodes, func(n *node) bool {
-			return binding{m, m.waiter(other), n}.withinGuarantee() && m.Allowed(other).Has(n.Name)
-		})
+// takesLastGuaranteedRoom is false if the pod only uses up a guarantee that it shares with the others.
+func (m *Model) takesLastGuaranteedRoom(object *v1.Pod, nodeName string) bool {
+	before, after := m.Without(object), m.After(object, nodeName)
+	return before.guaranteeHasRoom() && !slices.ContainsFunc(before.Waiting(), func(other *v1.Pod) bool {
+		return before.hasGuaranteedPlace(other) && (after.hasGuaranteedPlace(other) || !after.binding(other, nodeName).withinGuarantee())
+	})
+}
+
+// guaranteeHasRoom reports whether a waiting pod has a free place within its guarantee.
+func (m *Model) guaranteeHasRoom() bool {
+	return slices.ContainsFunc(m.Waiting(), m.hasGuaranteedPlace)
+}
+
+func (m *Model) hasGuaranteedPlace(object *v1.Pod) bool {
+	return object.Status.NominatedNodeName == "" && GangOf(object) == "" && slices.ContainsFunc(m.nodes, func(n *node) bool {
+		return binding{m, m.waiter(object), n}.withinGuarantee() && m.Allowed(object).Has(n.Name)
 	})
 }
 
@@ -160,7 +168,7 @@ func (m Moment) mayBeHeldBack(object *v1.Pod) bool {
 		buffer, evicts := m.evictingBuffer(pool)
 		return evicts && len(m.leaving()) > 0 && buffer.Lane != m.RequestedLane(object) && m.Without(object).ReadySlots(pool)[buffer.Name] < int64(buffer.Replicas)
 	})
-	return slotsToCome || m.guaranteeHasRoom(object) ||
+	return slotsToCome || m.Without(object).guaranteeHasRoom() ||
 		slices.ContainsFunc(m.gatherings(), func(g binding) bool { return m.isLater(object, g.pod.Pod) || m.AwaitsGang(g.pod.Pod) })
 }
 
