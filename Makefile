@@ -14,6 +14,11 @@ GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 BENCHSTAT := golang.org/x/perf/cmd/benchstat@v0.0.0-20260908200009-22c9c6c9d4da
 TOOLS := $(CURDIR)/bin/tools
 
+# Programs from conda-forge.
+HELM := kubernetes-helm=4.2.0
+PROMETHEUS := prometheus=2.34.0
+OLDEST_KUBERNETES := kubernetes-server=1.34.3
+
 .PHONY: build test test-browser mutants demo sandbox bench bench-live bench-packing lint generate verify-generated help FORCE
 
 build: bin/gpulane-scheduler bin/gpulane ## Build the binaries into bin/
@@ -77,3 +82,12 @@ $(TOOLS)/golangci-lint:
 
 $(TOOLS)/benchstat:
 	GOBIN=$(TOOLS) go install $(BENCHSTAT)
+
+$(TOOLS)/helm:
+	hack/conda-tool.sh $@ $(HELM)
+
+$(TOOLS)/prometheus:
+	hack/conda-tool.sh $@ $(PROMETHEUS)
+
+$(TOOLS)/kube-apiserver:
+	hack/conda-tool.sh $@ $(OLDEST_KUBERNETES)
