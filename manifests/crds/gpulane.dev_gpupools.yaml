@@ -169,8 +169,8 @@ spec:
                 x-kubernetes-map-type: atomic
               nodeTemplates:
                 description: |-
-                  The nodes that an autoscaler can add to the pool. They are used only to
-                  tell a waiting pod whether a new node would help it.
+                  The nodes that an autoscaler can add to the pool. They tell a waiting pod
+                  whether a new node would help it, and a CapacityBuffer which labels to ask for.
                 items:
                   description: NodeTemplate describes the nodes of one autoscaled
                     node group.
@@ -317,6 +317,11 @@ spec:
                 items:
                   description: WarmBuffer keeps room free for one lane.
                   properties:
+                    capacityBuffer:
+                      description: |-
+                        If true, the scheduler mirrors this buffer as a CapacityBuffer, for which
+                        an autoscaler adds and keeps nodes. Defaults to false.
+                      type: boolean
                     lane:
                       description: The lane whose pods may use the room.
                       maxLength: 63

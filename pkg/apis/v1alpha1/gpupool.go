@@ -96,8 +96,8 @@ type GPUPoolSpec struct {
 	// +optional
 	PricePerGPUHour string `json:"pricePerGPUHour,omitempty"`
 
-	// The nodes that an autoscaler can add to the pool. They are used only to
-	// tell a waiting pod whether a new node would help it.
+	// The nodes that an autoscaler can add to the pool. They tell a waiting pod
+	// whether a new node would help it, and a CapacityBuffer which labels to ask for.
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=map
 	// +listMapKey=name
@@ -206,6 +206,11 @@ type WarmBuffer struct {
 	// +kubebuilder:default=Wait
 	// +optional
 	RefillPolicy RefillPolicy `json:"refillPolicy,omitempty"`
+
+	// If true, the scheduler mirrors this buffer as a CapacityBuffer, for which
+	// an autoscaler adds and keeps nodes. Defaults to false.
+	// +optional
+	CapacityBuffer bool `json:"capacityBuffer,omitempty"`
 }
 
 // Shape is what one pod requests.
