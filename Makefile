@@ -1,13 +1,17 @@
 # Run `make help` for the targets. Only Go and make are needed.
 
 KUBERNETES_VERSION := $(shell awk '$$1 == "k8s.io/kubernetes" {print $$2}' go.mod)
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+# A semantic version, as krew demands, even before the first tag. Outside a checkout it is empty.
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || \
+	git describe --always --exclude '*' --dirty 2>/dev/null | sed 's/^/v0.0.0-g/')
 
 # Feature gates derive from gitVersion, so it is Kubernetes' version and never ours.
 LDFLAGS := -s -w \
 	-X k8s.io/component-base/version.gitVersion=$(KUBERNETES_VERSION) \
 	-X k8s.io/component-base/version.gitMajor=1 \
 	-X k8s.io/component-base/version.gitMinor=$(word 2,$(subst ., ,$(KUBERNETES_VERSION)))
+# Only the shipped binaries carry our version, so that a commit doesn't relink the others.
+STAMPED_LDFLAGS = $(LDFLAGS) -X github.com/gpulane/gpulane/pkg/internal/version.stamp=$(VERSION)
 
 CONTROLLER_GEN := sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
@@ -19,15 +23,24 @@ HELM := kubernetes-helm=4.2.0
 PROMETHEUS := prometheus=2.34.0
 OLDEST_KUBERNETES := kubernetes-server=1.34.3
 
-.PHONY: build test test-browser mutants demo sandbox bench bench-live bench-packing lint generate verify-generated help FORCE
+.PHONY: build dist test test-browser test-dist fuzz mutants demo sandbox bench bench-live bench-packing lint generate verify-generated help FORCE
 
 build: bin/gpulane-scheduler bin/gpulane ## Build the binaries into bin/
+
+dist: ## Build release archives for PLATFORMS, their checksums and a krew manifest into dist/
+	@hack/dist.sh "$(VERSION)" "$(STAMPED_LDFLAGS)"
 
 test: bin/gpulane-scheduler bin/gpulane bin/gpulane-controlplane ## Run every test, the integration tests included
 	go test -count=1 -vet=off -timeout 20m ./...
 
 test-browser: ## Open the HTML report in Chromium, which must be on PATH
 	go test -count=1 -vet=off -tags browser -run Browser ./pkg/internal/simulation/report
+
+test-dist: bin/gpulane-controlplane ## Install from an archive and from a git URL, and run both binaries outside the checkout
+	go test -count=1 -vet=off -timeout 60m -tags dist ./test/dist
+
+fuzz: ## Fuzz every target, or those that match FUZZ, for FUZZTIME each
+	@hack/fuzz.sh
 
 mutants: ## Break each rule in turn, and check that the model-based tests notice
 	@hack/mutate.sh
@@ -63,11 +76,11 @@ help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' Makefile
 
 bin/gpulane-scheduler: FORCE
-	@hack/build.sh $@ ./cmd/$(@F) "$(LDFLAGS)"
+	@hack/build.sh $@ ./cmd/$(@F) "$(STAMPED_LDFLAGS)"
 
 # With the two links on its PATH, kubectl runs the CLI as a plugin and completes its arguments.
 bin/gpulane: FORCE
-	@hack/build.sh $@ ./cmd/$(@F) "$(LDFLAGS) -X github.com/gpulane/gpulane/pkg/internal/version.stamp=$(VERSION)"
+	@hack/build.sh $@ ./cmd/$(@F) "$(STAMPED_LDFLAGS)"
 	@ln -sf gpulane bin/kubectl-gpulane
 	@ln -sf gpulane bin/kubectl_complete-gpulane
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: build.sh OUTPUT PACKAGE LDFLAGS
+# Usage: build.sh OUTPUT PACKAGE LDFLAGS [BUILD FLAGS]
 # Runs go build, and says what it is waiting for if that takes long.
 set -euo pipefail
 output=$1 package=$2 ldflags=$3
@@ -24,7 +24,7 @@ report_progress >&2 &
 reporter=$!
 
 status=0
-go build -v -ldflags "$ldflags" -o "$output" "$package" 2>"$compiled" || status=$?
+go build -v "${@:4}" -ldflags "$ldflags" -o "$output" "$package" 2>"$compiled" || status=$?
 kill "$reporter" 2>/dev/null || true
 wait "$reporter" 2>/dev/null || true
 if ((status != 0)); then
