@@ -455,8 +455,9 @@ spec:
                 type: integer
               conditions:
                 description: |-
-                  Valid, NodesOwned, ResourcesCounted, GuaranteesFit and BuffersServable. Each
-                  is True when all is well, and otherwise says what is wrong.
+                  Valid, NodesOwned, ResourcesCounted, GuaranteesFit, BuffersServable and, if a
+                  warm buffer sets capacityBuffer, BuffersMirrored. Each is True when all is
+                  well, and otherwise says what is wrong.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gpulane/gpulane/pkg/internal/controller"
 	"github.com/gpulane/gpulane/pkg/internal/engine"
+	"github.com/gpulane/gpulane/pkg/internal/mirror"
 )
 
 // assemble builds the scheduler, and returns the function that runs it.
@@ -51,9 +52,12 @@ func assemble(ctx context.Context, opts *options.Options) (run func() error, err
 	if err != nil {
 		return nil, err
 	}
+	mirrors := mirror.New(config.Client, dyn, config.ComponentConfig.LeaderElection.ResourceNamespace,
+		core.Catalogue, core.Store, config.InformerFactory.Core().V1().Nodes().Lister())
 	beforeFirstPod(sched, func() {
 		cache.WaitForCacheSync(ctx.Done(), append(devicesKnown, nominationsKnown)...)
 		go leader.Run(ctx)
+		go mirrors.Run(ctx)
 	})
 
 	return func() error {

@@ -14,6 +14,9 @@ const (
 	PoolGuaranteesFit = "GuaranteesFit"
 	// PoolBuffersServable is False if a warm buffer fits on none of its nodes, even when empty.
 	PoolBuffersServable = "BuffersServable"
+	// PoolBuffersMirrored is False if a CapacityBuffer is not as its warm buffer
+	// wants it. Only a pool that asks for one has this condition.
+	PoolBuffersMirrored = "BuffersMirrored"
 )
 
 // GPUPoolStatus is what the scheduler last saw of a pool. GPUs are counted in
@@ -64,8 +67,9 @@ type GPUPoolStatus struct {
 	// +optional
 	WarmBuffers []WarmBufferStatus `json:"warmBuffers,omitempty"`
 
-	// Valid, NodesOwned, ResourcesCounted, GuaranteesFit and BuffersServable. Each
-	// is True when all is well, and otherwise says what is wrong.
+	// Valid, NodesOwned, ResourcesCounted, GuaranteesFit, BuffersServable and, if a
+	// warm buffer sets capacityBuffer, BuffersMirrored. Each is True when all is
+	// well, and otherwise says what is wrong.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -4,27 +4,12 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/gpulane/gpulane/pkg/internal/affinity"
 	"github.com/gpulane/gpulane/pkg/internal/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/placement"
 )
-
-// describingLabels are those that an affinity may use, best first. A cloud's
-// lead, since its autoscaler knows them before a node exists.
-var describingLabels = []string{
-	"cloud.google.com/gke-accelerator", "karpenter.k8s.aws/instance-gpu-name", "eks.amazonaws.com/instance-gpu-name",
-	"karpenter.azure.com/sku-gpu-name", "k8s.amazonaws.com/accelerator", "accelerator",
-	"nvidia.com/gpu.product", "amd.com/gpu.product-name", "amd.com/gpu.device-id", "beta.amd.com/gpu.product-name",
-	"beta.amd.com/gpu.device-id", "gpu.intel.com/product",
-	"nvidia.com/gpu.memory", "amd.com/gpu.vram", "karpenter.k8s.aws/instance-gpu-memory", "eks.amazonaws.com/instance-gpu-memory",
-	"nvidia.com/gpu.compute.major", "nvidia.com/gpu.compute.minor",
-	"nvidia.com/gpu.sharing-strategy", "nvidia.com/gpu.replicas", "amd.com/gpu.compute-memory-partition",
-	"cloud.google.com/gke-gpu-sharing-strategy", "cloud.google.com/gke-gpu-partition-size",
-	v1.LabelInstanceTypeStable,
-}
 
 // Affinity is the node affinity that stands for a pod's gpulane.dev annotations.
 type Affinity struct {
@@ -56,27 +41,27 @@ func affinityFor(book *ledger.Ledger, pod *v1.Pod, path []string) (*Affinity, er
 	if len(passing) == 0 {
 		return &Affinity{Reason: "no node or node template meets the annotations, so there are no labels to go by"}, nil
 	}
-	terms := separate(passing, failing)
+	terms := affinity.Separate(passing, failing)
 	if len(terms) == 0 {
 		return &Affinity{Passing: len(passing), Reason: "the nodes that meet the annotations have no label that describes their GPUs"}, nil
 	}
 
-	affinity := &Affinity{Passing: len(passing)}
+	result := &Affinity{Passing: len(passing)}
 	selector := placement.Of(requiring(&v1.Pod{}, terms))
 	for _, node := range passing {
 		if !selector.Selects(node) {
-			affinity.Missed = append(affinity.Missed, node.Name)
+			result.Missed = append(result.Missed, node.Name)
 		}
 	}
 	for _, node := range failing {
 		if selector.Selects(node) {
-			affinity.Extra = append(affinity.Extra, node.Name)
+			result.Extra = append(result.Extra, node.Name)
 		}
 	}
-	affinity.Exact = len(affinity.Missed)+len(affinity.Extra) == 0
+	result.Exact = len(result.Missed)+len(result.Extra) == 0
 	var err error
-	affinity.Patch, err = patchBetween(pod, requiring(pod, terms), path)
-	return affinity, err
+	result.Patch, err = patchBetween(pod, requiring(pod, terms), path)
+	return result, err
 }
 
 // judgeDevices sorts nodes and node templates by whether their GPUs meet the
@@ -102,75 +87,12 @@ func judgeDevices(book *ledger.Ledger, request *ledger.Request) (passing, failin
 		judge(node.Object, &node.Inventory)
 	}
 	for _, pool := range book.Pools() {
-		for _, template := range pool.Templates {
-			node := &v1.Node{
-				ObjectMeta: metav1.ObjectMeta{Name: "template " + pool.Name + "/" + template.Name, Labels: template.Labels},
-				Status:     v1.NodeStatus{Allocatable: template.Allocatable},
-			}
+		for _, node := range pool.TemplateNodes() {
 			inventory := book.Catalogue().ReadNode(node)
 			judge(node, &inventory)
 		}
 	}
 	return passing, failing
-}
-
-// separate returns terms that select the passing nodes, and as few failing ones
-// as labels allow.
-func separate(passing, failing []*v1.Node) (terms []v1.NodeSelectorTerm) {
-	failing = distinct(failing)
-	for _, node := range distinct(passing) {
-		expressions := singleOut(node, failing)
-		if len(expressions) == 0 {
-			continue
-		}
-		twin := slices.IndexFunc(terms, func(term v1.NodeSelectorTerm) bool {
-			return term.MatchExpressions[0].Key == expressions[0].Key && equality.Semantic.DeepEqual(term.MatchExpressions[1:], expressions[1:])
-		})
-		if twin < 0 {
-			terms = append(terms, v1.NodeSelectorTerm{MatchExpressions: expressions})
-			continue
-		}
-		first := &terms[twin].MatchExpressions[0]
-		first.Values = slices.Compact(slices.Sorted(slices.Values(append(first.Values, expressions[0].Values...))))
-	}
-	return terms
-}
-
-// singleOut describes a node by a label that it has, then by whichever labels
-// rule out most of the others.
-func singleOut(node *v1.Node, others []*v1.Node) (expressions []v1.NodeSelectorRequirement) {
-	for {
-		best, left := "", others
-		for _, key := range describingLabels {
-			if len(expressions) == 0 && node.Labels[key] == "" {
-				continue
-			}
-			alike := slices.DeleteFunc(slices.Clone(others), func(other *v1.Node) bool { return other.Labels[key] != node.Labels[key] })
-			if len(alike) < len(left) || best == "" && len(expressions) == 0 {
-				best, left = key, alike
-			}
-		}
-		if best == "" {
-			return expressions
-		}
-		expression := v1.NodeSelectorRequirement{Key: best, Operator: v1.NodeSelectorOpDoesNotExist}
-		if value, labelled := node.Labels[best]; labelled {
-			expression.Operator, expression.Values = v1.NodeSelectorOpIn, []string{value}
-		}
-		expressions, others = append(expressions, expression), left
-	}
-}
-
-// distinct keeps one of each group of nodes that are described alike.
-func distinct(nodes []*v1.Node) (kept []*v1.Node) {
-	for _, node := range nodes {
-		if !slices.ContainsFunc(kept, func(other *v1.Node) bool {
-			return !slices.ContainsFunc(describingLabels, func(key string) bool { return node.Labels[key] != other.Labels[key] })
-		}) {
-			kept = append(kept, node)
-		}
-	}
-	return kept
 }
 
 // requiring returns a copy of a pod that must match one of the terms, as well as

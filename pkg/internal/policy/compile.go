@@ -143,6 +143,7 @@ func (c *poolCompiler) buffers(buffers []v1alpha1.WarmBuffer, path *field.Path) 
 			Lane:        buffer.Lane,
 			Replicas:    int64(buffer.Replicas),
 			Evicts:      buffer.RefillPolicy == v1alpha1.RefillEvict && usable,
+			Mirrored:    buffer.CapacityBuffer,
 			GPUs:        int64(buffer.Shape.GPUs),
 			MilliCPU:    c.quantity(buffer.Shape.CPU, at.Child("shape", "cpu")).MilliValue(),
 			Memory:      c.quantity(buffer.Shape.Memory, at.Child("shape", "memory")).Value(),

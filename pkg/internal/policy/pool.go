@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
@@ -68,6 +69,21 @@ func (p *Pool) Matches(node *v1.Node, inventory *gpu.Inventory) bool {
 	// A resource that an operator has described may tell a model that no label does.
 	hasModel := p.Models.Matches(inventory.Device) || slices.ContainsFunc(inventory.Offers, func(offer gpu.Offer) bool { return p.Models.Matches(offer.Device) })
 	return inventory.HasGPUs() && hasModel && p.selector.Matches(labels.Set(node.Labels))
+}
+
+// Selector is the pool's nodeSelector.
+func (p *Pool) Selector() labels.Selector { return p.selector }
+
+// TemplateNodes returns a node like a new one for each of the pool's templates.
+func (p *Pool) TemplateNodes() []*v1.Node {
+	nodes := make([]*v1.Node, len(p.Templates))
+	for i, template := range p.Templates {
+		nodes[i] = &v1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: "template " + p.Name + "/" + template.Name, Labels: template.Labels},
+			Status:     v1.NodeStatus{Allocatable: template.Allocatable},
+		}
+	}
+	return nodes
 }
 
 // Resource is what the pool counts on a node.
