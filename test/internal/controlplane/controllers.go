@@ -36,7 +36,8 @@ var controllers = []string{
 // bareControllers are those without which no pod could be created.
 var bareControllers = []string{names.ServiceAccountController}
 
-func runControllers(ctx context.Context, kubeconfig string, controllers []string) error {
+// runControllers emulates the given version, so that no controller waits for an API that the server lacks.
+func runControllers(ctx context.Context, kubeconfig, version string, controllers []string) error {
 	opts, err := options.NewKubeControllerManagerOptions()
 	if err != nil {
 		return err
@@ -44,6 +45,7 @@ func runControllers(ctx context.Context, kubeconfig string, controllers []string
 	known, disabled, aliases := app.KnownControllers(), app.ControllersDisabledByDefault(), app.ControllerAliases()
 	err = parseFlags(opts.Flags(known, disabled, aliases),
 		"--kubeconfig="+kubeconfig,
+		"--emulated-version="+version,
 		"--controllers="+strings.Join(controllers, ","),
 		"--leader-elect=false",
 		"--secure-port=0",
@@ -55,6 +57,9 @@ func runControllers(ctx context.Context, kubeconfig string, controllers []string
 		"--node-startup-grace-period=8760h",
 	)
 	if err != nil {
+		return err
+	}
+	if err := opts.ComponentGlobalsRegistry.Set(); err != nil {
 		return err
 	}
 	config, err := opts.Config(ctx, known, disabled, aliases)

@@ -1,5 +1,5 @@
 // Package controlplane runs a Kubernetes control plane, less the scheduler, in
-// the calling process. Its components register global state, so a process can
+// the calling process and a child for the API server. Its components register global state, so a process can
 // run only one; tests go through package sandbox.
 package controlplane
 
@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"path/filepath"
 
 	"github.com/spf13/pflag"
@@ -26,30 +25,47 @@ const (
 	anyLoopbackPort = loopback + ":0"
 )
 
-// Run keeps its state in dir, writes an administrator's kubeconfig, and serves
-// until ctx ends or a component stops. It does not wait for the other
-// components: the caller is expected to exit. A bare one has no kubelets, and next to no controllers.
-func Run(ctx context.Context, dir, kubeconfig string, bare bool) error {
+// Options configure Run.
+type Options struct {
+	// Dir is where the control plane keeps its state.
+	Dir string
+	// Kubeconfig is where it writes an administrator's kubeconfig.
+	Kubeconfig string
+	// Bare leaves out the kubelets, and nearly all controllers.
+	Bare bool
+	// APIServer is the kube-apiserver to run. If it is empty, this program is run with APIServerArg.
+	APIServer string
+	// APIServerFlags come last, and so override the control plane's own.
+	APIServerFlags []string
+}
+
+// Run serves until ctx ends or a component stops. It does not wait for the other
+// components: the caller is expected to exit, and its process group to be ended.
+func Run(ctx context.Context, opts Options) error {
 	rest.SetDefaultWarningHandler(rest.NoWarnings{})
 
-	listener, err := net.Listen("tcp", anyLoopbackPort)
+	port, err := reservePort()
 	if err != nil {
-		return fmt.Errorf("listening for the API server: %w", err)
+		return fmt.Errorf("reserving a port for the API server: %w", err)
 	}
-	creds, err := newCredentials(dir)
+	creds, err := newCredentials(opts.Dir)
 	if err != nil {
 		return fmt.Errorf("creating credentials: %w", err)
 	}
-	if err := creds.writeKubeconfig(kubeconfig, "https://"+listener.Addr().String()); err != nil {
+	if err := creds.writeKubeconfig(opts.Kubeconfig, fmt.Sprintf("https://%s:%d", loopback, port)); err != nil {
 		return fmt.Errorf("writing the kubeconfig: %w", err)
 	}
-	client, err := newClient(kubeconfig)
+	client, err := newClient(opts.Kubeconfig)
 	if err != nil {
 		return fmt.Errorf("creating a client: %w", err)
 	}
-	etcdURL, err := startEtcd(ctx, filepath.Join(dir, "etcd"))
+	etcdURL, err := startEtcd(ctx, filepath.Join(opts.Dir, "etcd"))
 	if err != nil {
 		return fmt.Errorf("starting etcd: %w", err)
+	}
+	apiServer, err := apiServerCommand(opts, port, etcdURL, creds)
+	if err != nil {
+		return fmt.Errorf("finding the API server: %w", err)
 	}
 
 	ctx, stop := context.WithCancelCause(ctx)
@@ -57,16 +73,17 @@ func Run(ctx context.Context, dir, kubeconfig string, bare bool) error {
 	start := func(name string, run func() error) {
 		go func() { stop(errors.Join(fmt.Errorf("%s stopped", name), run())) }()
 	}
-	start("kube-apiserver", func() error { return runAPIServer(ctx, listener, etcdURL, creds, bare) })
-	if err := waitForAPIServer(ctx, client); err != nil {
+	start("kube-apiserver", func() error { return runAPIServer(ctx, apiServer) })
+	version, err := waitForAPIServer(ctx, client)
+	if err != nil {
 		return errors.Join(context.Cause(ctx), err)
 	}
 	running := bareControllers
-	if !bare {
+	if !opts.Bare {
 		running = controllers
 		start("the kubelets", func() error { return kubelet.Run(ctx, client) })
 	}
-	start("kube-controller-manager", func() error { return runControllers(ctx, kubeconfig, running) })
+	start("kube-controller-manager", func() error { return runControllers(ctx, opts.Kubeconfig, version, running) })
 	<-ctx.Done()
 	return context.Cause(ctx)
 }

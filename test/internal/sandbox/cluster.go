@@ -74,7 +74,11 @@ func (c *Cluster) startControlPlane(ctx context.Context, flags []Flag) (err erro
 	for _, flag := range flags {
 		args = append(args, string(flag))
 	}
-	c.controlPlane, err = c.run(ControlPlaneBinary, c.Dir, args...)
+	apiServer, err := apiServerArgs()
+	if err != nil {
+		return err
+	}
+	c.controlPlane, err = c.run(ControlPlaneBinary, c.Dir, append(args, apiServer...)...)
 	if err != nil {
 		return err
 	}
