@@ -3,6 +3,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -18,11 +19,13 @@ import (
 	logsapi "k8s.io/component-base/logs/api/v1"
 	"k8s.io/component-base/term"
 	"k8s.io/component-base/version/verflag"
+	"k8s.io/klog/v2"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
 
 	"github.com/gpulane/gpulane/pkg/internal/engine"
+	"github.com/gpulane/gpulane/pkg/internal/version"
 )
 
 const commandName = "gpulane-scheduler"
@@ -77,23 +80,33 @@ func runCommand(cmd *cobra.Command, opts *options.Options) error {
 	if opts.InformerName, err = cache.NewInformerName(commandName); err != nil {
 		return err
 	}
-	if opts.ConfigFile != "" {
-		// Upstream's errors don't name the file.
-		if _, err := engine.LoadConfig(opts.ConfigFile); err != nil {
-			return err
-		}
+	// Upstream reads the file too, but its errors don't name it.
+	config, err := engine.LoadConfig(opts.ConfigFile)
+	if err != nil {
+		return err
 	}
 
 	ctx, cancel := context.WithCancel(server.SetupSignalContext())
 	defer cancel()
+	klog.FromContext(ctx).Info("Starting gpulane", "version", version.Get().Version)
+	if err := start(ctx, opts, cmp.Or(config.ClientConnection.Kubeconfig, opts.Deprecated.Kubeconfig)); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// start returns once the scheduler has stopped.
+func start(ctx context.Context, opts *options.Options, kubeconfig string) error {
+	if opts.WriteConfigTo == "" {
+		if err := emulateServer(ctx, opts, kubeconfig); err != nil {
+			return fmt.Errorf("cannot start: %w", err)
+		}
+	}
 	run, err := assemble(ctx, opts)
 	if err != nil {
 		return fmt.Errorf("cannot start: %w", err)
 	}
-	gates.(featuregate.MutableFeatureGate).AddMetrics()
+	opts.ComponentGlobalsRegistry.FeatureGateFor(basecompatibility.DefaultKubeComponent).(featuregate.MutableFeatureGate).AddMetrics()
 	opts.ComponentGlobalsRegistry.AddMetrics()
-	if err := run(); ctx.Err() == nil {
-		return err
-	}
-	return nil
+	return run()
 }
