@@ -23,7 +23,7 @@ HELM := kubernetes-helm=4.2.0
 PROMETHEUS := prometheus=2.34.0
 OLDEST_KUBERNETES := kubernetes-server=1.34.3
 
-.PHONY: build dist test test-browser test-dist fuzz mutants demo sandbox bench bench-live bench-packing lint generate verify-generated help FORCE
+.PHONY: build dist test test-browser test-chart test-dist fuzz mutants demo sandbox bench bench-live bench-packing lint generate verify-generated help FORCE
 
 build: bin/gpulane-scheduler bin/gpulane ## Build the binaries into bin/
 
@@ -35,6 +35,9 @@ test: bin/gpulane-scheduler bin/gpulane bin/gpulane-controlplane ## Run every te
 
 test-browser: ## Open the HTML report in Chromium, which must be on PATH
 	go test -count=1 -vet=off -tags browser -run Browser ./pkg/internal/simulation/report
+
+test-chart: $(TOOLS)/helm $(TOOLS)/kube-apiserver ## Install, upgrade and uninstall the Helm chart on a throw-away cluster
+	go test -count=1 -vet=off -tags helm -run ^TestChart ./test/integration
 
 test-dist: bin/gpulane-controlplane ## Install from an archive and from a git URL, and run both binaries outside the checkout
 	go test -count=1 -vet=off -timeout 60m -tags dist ./test/dist
@@ -66,8 +69,9 @@ lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint
 	go vet ./...
 	$(TOOLS)/golangci-lint run
 
-generate: $(TOOLS)/controller-gen ## Regenerate the CRDs and deep copies
+generate: $(TOOLS)/controller-gen $(TOOLS)/helm ## Regenerate the deep copies, the CRDs and the plain manifests
 	$(TOOLS)/controller-gen object crd paths=./pkg/apis/... output:crd:dir=manifests/crds
+	hack/generate-manifests.sh $(TOOLS)/helm
 
 verify-generated: ## Fail if generated files or go.mod are stale
 	@hack/verify-generated.sh

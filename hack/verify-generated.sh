@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-checksums() { cksum manifests/crds/* pkg/apis/*/zz_generated*; }
+checksums() { find manifests pkg/apis -type f -exec cksum {} + | sort; }
 
 before=$(checksums)
 make --no-print-directory generate

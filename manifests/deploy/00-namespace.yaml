@@ -1,4 +1,4 @@
-# kubectl applies a directory in name order, so the files are numbered.
+# Generated from manifests/chart by make generate. DO NOT EDIT.
 apiVersion: v1
 kind: Namespace
 metadata:

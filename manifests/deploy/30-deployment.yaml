@@ -1,13 +1,48 @@
+# Generated from manifests/chart by make generate. DO NOT EDIT.
+---
+# Some clusters admit critical pods outside kube-system only under a quota. It is no real limit.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: gpulane-scheduler
+  namespace: "gpulane-system"
+  labels:
+    app.kubernetes.io/name: gpulane-scheduler
+    app.kubernetes.io/part-of: gpulane
+spec:
+  hard: {pods: 1k}
+  scopeSelector:
+    matchExpressions:
+    - {scopeName: PriorityClass, operator: In, values: ["system-cluster-critical"]}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: gpulane-scheduler
+  namespace: "gpulane-system"
+  labels:
+    app.kubernetes.io/name: gpulane-scheduler
+    app.kubernetes.io/part-of: gpulane
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: gpulane-scheduler
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: gpulane-scheduler
-  namespace: gpulane-system
+  namespace: "gpulane-system"
   labels:
     app.kubernetes.io/name: gpulane-scheduler
+    app.kubernetes.io/part-of: gpulane
 spec:
-  # One schedules; the other keeps its caches warm and takes over the lease.
   replicas: 2
+  # A replica that cannot start, say for a bad configuration, replaces none that works.
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels:
       app.kubernetes.io/name: gpulane-scheduler
@@ -15,15 +50,20 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: gpulane-scheduler
+        app.kubernetes.io/part-of: gpulane
+      annotations:
+        checksum/config: 062765b4b4882ceafc82a457cffec92bbd41db434158a77579bb9157bdb0a691
     spec:
       serviceAccountName: gpulane-scheduler
-      priorityClassName: system-cluster-critical
+      schedulerName: "default-scheduler"
       nodeSelector:
         kubernetes.io/os: linux
+      priorityClassName: system-cluster-critical
       topologySpreadConstraints:
       - topologyKey: kubernetes.io/hostname
         maxSkew: 1
         whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
         labelSelector:
           matchLabels:
             app.kubernetes.io/name: gpulane-scheduler
@@ -34,13 +74,13 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
       - name: scheduler
-        # No image is published: docs/install.md says how to build your own.
-        image: gpulane-scheduler:dev
+        image: "gpulane-scheduler:dev"
+        imagePullPolicy: IfNotPresent
         args:
         - --config=/etc/gpulane/config.yaml
         ports:
         - {name: https, containerPort: 10259}
-        # The port opens only once policy and namespaces are loaded.
+        # Nothing is served until policy is loaded, and /readyz fails until pods and nodes are.
         startupProbe:
           httpGet: {path: /livez, port: https, scheme: HTTPS}
           periodSeconds: 5
@@ -52,9 +92,11 @@ spec:
         readinessProbe:
           httpGet: {path: /readyz, port: https, scheme: HTTPS}
           timeoutSeconds: 15
-        # Memory grows with the cluster's pods and nodes, so there is no limit.
         resources:
-          requests: {cpu: 200m, memory: 256Mi}
+          requests:
+            cpu: 200m
+            memory: 256Mi
+        terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true

@@ -19,6 +19,17 @@ func (c *cluster) eventually(check func(context.Context) error) {
 	c.must(c.Eventually(c.t.Context(), check))
 }
 
+// await is eventually for what has nothing more to say. It works in a clean-up too.
+func (c *cluster) await(what string, holds func() bool) {
+	c.t.Helper()
+	c.must(c.Eventually(context.Background(), func(context.Context) error {
+		if !holds() {
+			return fmt.Errorf("still waiting for %s", what)
+		}
+		return nil
+	}))
+}
+
 func (c *cluster) wantPod(ref string, check func(*v1.Pod) error) *v1.Pod {
 	c.t.Helper()
 	pod, err := c.AwaitPod(c.t.Context(), ref, check)

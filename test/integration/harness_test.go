@@ -52,7 +52,7 @@ func (c *cluster) start(scene ...object.Builder) {
 	c.startWithConfig("", scene...)
 }
 
-// startWithConfig is start with YAML appended to the manifests' configuration.
+// startWithConfig is start with YAML merged over the chart's configuration.
 func (c *cluster) startWithConfig(config string, scene ...object.Builder) {
 	c.t.Helper()
 	c.put(scene...)

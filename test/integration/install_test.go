@@ -7,8 +7,11 @@ import (
 	"testing"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/storage/volume"
 
+	"github.com/gpulane/gpulane/test/internal/object"
 	"github.com/gpulane/gpulane/test/internal/stage"
 )
 
@@ -34,6 +37,10 @@ func TestServiceAccountMayEvictButNotEditPolicy(t *testing.T) {
 		{Verb: "create", Group: "gpulane.dev", Resource: "lanes"},
 		{Verb: "patch", Group: "apps", Resource: "deployments"},
 		{Verb: "create", Resource: "pods"},
+		{Verb: "delete", Resource: "pods"},
+		{Verb: "patch", Resource: "nodes"},
+		{Verb: "create", Resource: "podtemplates", Namespace: metav1.NamespaceDefault},
+		{Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Namespace: metav1.NamespaceSystem, Name: "kube-scheduler"},
 		{Verb: "get", Resource: "secrets", Namespace: stage.Namespace},
 		{Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Namespace: stage.Namespace, Name: "another"},
 	} {
@@ -41,6 +48,48 @@ func TestServiceAccountMayEvictButNotEditPolicy(t *testing.T) {
 			t.Errorf("%s %s: got %v, want a denial", request.Verb, request.Resource, err)
 		}
 	}
+}
+
+func TestServiceAccountMayBindVolumes(t *testing.T) {
+	c := newCluster(t)
+	c.apply(`
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: late}
+provisioner: example.com/disks
+volumeBindingMode: WaitForFirstConsumer
+---
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: small}
+spec: {storageClassName: late, capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /data}}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: small}
+spec: {storageClassName: late, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: large}
+spec: {storageClassName: late, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Ti}}}`)
+	mounting := func(claim string) object.Builder {
+		return gpuPod().Named(claim).With(func(pod *v1.Pod) {
+			source := v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}
+			pod.Spec.Volumes = []v1.Volume{{Name: "data", VolumeSource: source}}
+		})
+	}
+	c.start(object.Node("gpu-0").GPUs(object.A100, 2), mounting("small"), mounting("large"))
+
+	c.wantOn("small", "gpu-0")
+	// Nothing provisions here, so this is as far as the other comes.
+	c.eventually(func(ctx context.Context) error {
+		claim, err := c.Client.CoreV1().PersistentVolumeClaims(metav1.NamespaceDefault).Get(ctx, "large", metav1.GetOptions{})
+		if err == nil && claim.Annotations[volume.AnnSelectedNode] != "gpu-0" {
+			return fmt.Errorf("no node is selected for the claim: %v", claim.Annotations)
+		}
+		return err
+	})
 }
 
 func TestExamplesDoWhatTheySay(t *testing.T) {

@@ -81,7 +81,7 @@ func TestOnlyTheLeaderRefills(t *testing.T) {
 
 func TestRefillNeedsNoElection(t *testing.T) {
 	// The indent continues the manifests' leaderElection.
-	const noElection = "  leaderElect: false\n"
+	const noElection = "leaderElection: {leaderElect: false}"
 	c := newSharedCluster(t)
 	c.startWithConfig(noElection, object.Node("gpu-0").GPUs(object.A100, 3), object.Pool("a100").EvictingBuffer(1, chatPod()))
 	c.occupy(trainer(1), trainer(2), chatPod())

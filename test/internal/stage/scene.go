@@ -69,6 +69,7 @@ var PodGroups = schema.GroupVersionResource{Group: "scheduling.x-k8s.io", Versio
 var props = []schema.GroupVersionResource{
 	{Group: "admissionregistration.k8s.io", Version: "v1", Resource: "validatingadmissionpolicybindings"},
 	{Group: "admissionregistration.k8s.io", Version: "v1", Resource: "validatingadmissionpolicies"},
+	{Group: "batch", Version: "v1", Resource: "cronjobs"},
 	{Group: "apps", Version: "v1", Resource: "deployments"},
 	{Group: "apps", Version: "v1", Resource: "replicasets"},
 	{Group: "apps", Version: "v1", Resource: "daemonsets"},
@@ -77,6 +78,8 @@ var props = []schema.GroupVersionResource{
 	{Group: "policy", Version: "v1", Resource: "poddisruptionbudgets"},
 	{Version: "v1", Resource: "pods"},
 	{Version: "v1", Resource: "resourcequotas"},
+	{Version: "v1", Resource: "persistentvolumeclaims"},
+	{Version: "v1", Resource: "persistentvolumes"},
 	{Group: "resource.k8s.io", Version: "v1", Resource: "resourceclaims"},
 	{Group: "resource.k8s.io", Version: "v1", Resource: "deviceclasses"},
 	{Group: "resource.k8s.io", Version: "v1", Resource: "resourceclaimtemplates"},
@@ -107,7 +110,8 @@ func (s *Stage) Clear(ctx context.Context) error {
 }
 
 func (s *Stage) deleteAll(ctx context.Context, kind schema.GroupVersionResource) (found bool, err error) {
-	list, err := s.Dynamic.Resource(kind).List(ctx, metav1.ListOptions{})
+	notInstalled := metav1.ListOptions{LabelSelector: "app.kubernetes.io/part-of!=gpulane"}
+	list, err := s.Dynamic.Resource(kind).List(ctx, notInstalled)
 	if err != nil {
 		return false, err
 	}
@@ -117,7 +121,7 @@ func (s *Stage) deleteAll(ctx context.Context, kind schema.GroupVersionResource)
 	}
 	now := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground)}
 	for namespace := range namespaces.Delete(Namespace) {
-		if err := s.Dynamic.Resource(kind).Namespace(namespace).DeleteCollection(ctx, now, metav1.ListOptions{}); err != nil {
+		if err := s.Dynamic.Resource(kind).Namespace(namespace).DeleteCollection(ctx, now, notInstalled); err != nil {
 			return true, err
 		}
 	}

@@ -1,16 +1,13 @@
-// Package stage is a sandbox with gpulane installed from its manifests, and the
-// means to set a scene on it and wait for the outcome. The integration tests and
-// the demo share it.
+// Package stage is a sandbox with gpulane installed from the manifests that its chart
+// renders, and the means to set a scene on it and wait for the outcome. The
+// integration tests and the demo share it.
 package stage
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
-	"strings"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -28,8 +25,6 @@ const (
 	// DefaultPatience allows for a loaded machine, yet ends well before the
 	// scheduler's five-minute retry could hide a missed wake-up.
 	DefaultPatience = 90 * time.Second
-
-	configKey = "config.yaml"
 )
 
 // Stage is a running sandbox.
@@ -80,35 +75,6 @@ func (s *Stage) CheckAllowed(ctx context.Context, request authorizationv1.Resour
 		return fmt.Errorf("%s %s: %w", request.Verb, request.Resource, ErrDenied)
 	}
 	return err
-}
-
-// StartScheduler runs one replica with the Deployment's service account,
-// arguments and configuration. moreConfig is YAML to append to the last.
-func (s *Stage) StartScheduler(ctx context.Context, moreConfig string) (*sandbox.Scheduler, error) {
-	deployment, err := s.Client.AppsV1().Deployments(Namespace).Get(ctx, Name, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	pod := deployment.Spec.Template.Spec
-	config, err := s.Client.CoreV1().ConfigMaps(Namespace).Get(ctx, pod.Volumes[0].ConfigMap.Name, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	volume, err := os.MkdirTemp(s.Dir, "config-")
-	if err != nil {
-		return nil, err
-	}
-	if err := os.WriteFile(filepath.Join(volume, configKey), []byte(config.Data[configKey]+moreConfig), 0o600); err != nil {
-		return nil, err
-	}
-	var options sandbox.SchedulerOptions
-	for _, arg := range pod.Containers[0].Args {
-		options.Args = append(options.Args, strings.Replace(arg, pod.Containers[0].VolumeMounts[0].MountPath, volume, 1))
-	}
-	if options.Kubeconfig, err = s.KubeconfigFor(ctx, Namespace, pod.ServiceAccountName); err != nil {
-		return nil, err
-	}
-	return s.Cluster.StartScheduler(ctx, options)
 }
 
 // alarming matches RBAC's refusals, but not those of an admission policy.

@@ -1,0 +1,68 @@
+{{- define "gpulane.policyMetadata" -}}
+name: {{ .name }}.gpulane.dev
+labels:
+  {{- include "gpulane.labels" .root | nindent 2 }}
+{{- end }}
+
+{{/* The binding that enforces a ValidatingAdmissionPolicy. */}}
+{{- define "gpulane.binding" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  {{- include "gpulane.policyMetadata" . | nindent 2 }}
+spec:
+  policyName: {{ .name }}.gpulane.dev
+  validationActions: [Deny]
+{{- end }}
+
+{{/* The namespaces in which the opt-in policies hold. */}}
+{{- define "gpulane.chosenNamespaces" -}}
+namespaceSelector:
+  matchExpressions:
+  - key: kubernetes.io/metadata.name
+    operator: NotIn
+    values: {{ append .Values.admission.exemptNamespaces .Release.Namespace | uniq | toJson }}
+  {{- if eq .Values.admission.namespaces "labelled" }}
+  - {key: gpulane.dev/admission, operator: In, values: [enabled]}
+  {{- end }}
+{{- end }}
+
+{{- define "gpulane.newPods" -}}
+{{ include "gpulane.chosenNamespaces" . }}
+resourceRules:
+- {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+{{- end }}
+
+{{/* A regular expression for the name of any GPU resource, those of gpuFit too, as a CEL string. */}}
+{{- define "gpulane.gpuResource" -}}
+{{- $patterns := list }}
+{{- range .Files.Get "files/gpu-resources.yaml" | fromYaml }}{{ $patterns = concat $patterns . }}{{ end }}
+{{- range (include "gpulane.config" . | fromYaml).profiles }}
+{{- range .pluginConfig }}
+{{- if eq .name "GPUFit" }}{{ range (.args).resources }}{{ $patterns = append $patterns (regexQuoteMeta .name) }}{{ end }}{{ end }}
+{{- end }}
+{{- end }}
+{{- join "|" $patterns | printf "^(%s)$" | toJson }}
+{{- end }}
+
+{{/* CEL variables: gpus, the GPU resources that a pod asks for, and wantsGPUs. */}}
+{{- define "gpulane.gpuVariables" -}}
+- name: gpus
+  expression: >-
+    (object.spec.containers + object.spec.?initContainers.orValue([]))
+      .map(c, c.?resources.?limits.orValue({}))
+      .map(limits, limits.filter(name, string(limits[name]) != '0' && name.matches({{ include "gpulane.gpuResource" . }})))
+      .flatten()
+- name: wantsGPUs
+  expression: size(variables.gpus) > 0{{ if .Values.admission.claimsAreGPUs }} || size(object.spec.?resourceClaims.orValue([])) > 0{{ end }}
+{{- end }}
+
+{{/* CEL: the request comes from the DaemonSet controller. The roles edit and admin fail this. */}}
+{{- define "gpulane.byDaemonSetController" -}}
+authorizer.group('apps').resource('daemonsets').subresource('status').namespace(request.namespace).check('update').allowed()
+{{- end }}
+
+{{/* CEL: the request comes from a kubelet, which so reports a static pod that already runs. */}}
+{{- define "gpulane.byKubelet" -}}
+'system:nodes' in request.userInfo.groups
+{{- end }}

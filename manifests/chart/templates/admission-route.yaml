@@ -1,0 +1,55 @@
+{{- if .Values.admission.routeGPUPods }}
+{{- $policy := dict "name" "route-gpu-pods" "root" . }}
+{{- $served := .Capabilities.APIVersions }}
+{{- /* Without a cluster, as in helm template, no kinds are known. */}}
+{{- $presumed := and (not ($served.Has "v1/Pod")) (semverCompare ">=1.36.0-0" .Capabilities.KubeVersion.Version) }}
+{{- $version := "admissionregistration.k8s.io/v1" }}
+{{- if not (or $presumed ($served.Has (print $version "/MutatingAdmissionPolicy"))) }}
+  {{- $version = "admissionregistration.k8s.io/v1beta1" }}
+  {{- if not ($served.Has (print $version "/MutatingAdmissionPolicy")) }}
+    {{- fail (printf "admission.routeGPUPods needs MutatingAdmissionPolicy, which this cluster (%s) does not serve. It is on by default from Kubernetes 1.36; before that, kube-apiserver needs --feature-gates=MutatingAdmissionPolicy=true and --runtime-config=%s=true. Without it, set schedulerName in your workloads, and admission.refuseBypass to refuse those that forget." .Capabilities.KubeVersion.Version $version) }}
+  {{- end }}
+{{- end }}
+{{- $schedulers := include "gpulane.schedulers" . | fromJsonArray -}}
+apiVersion: {{ $version }}
+kind: MutatingAdmissionPolicy
+metadata:
+  {{- include "gpulane.policyMetadata" $policy | nindent 2 }}
+spec:
+  # A webhook may add the container that asks for a GPU.
+  reinvocationPolicy: IfNeeded
+  failurePolicy: Fail
+  matchConstraints:
+    {{- include "gpulane.newPods" . | nindent 4 }}
+  matchConditions:
+  - name: no-other-scheduler-or-node
+    expression: object.spec.schedulerName in {{ append $schedulers "default-scheduler" | uniq | toJson }} && !has(object.spec.nodeName)
+  variables:
+  {{- include "gpulane.gpuVariables" . | nindent 2 }}
+  - name: taints
+    expression: >-
+      variables.gpus
+      {{- range $main, $patterns := .Files.Get "files/gpu-resources.yaml" | fromYaml }}
+      + (variables.gpus.exists(name, name.matches({{ join "|" $patterns | printf "^(%s)$" | toJson }})) ? [dyn('{{ $main }}')] : [])
+      {{- end }}
+      + {{ toJson .Values.admission.gpuTaints }}.map(key, dyn(key))
+  - name: untolerated
+    expression: >-
+      variables.taints.distinct().filter(key, !object.spec.?tolerations.orValue([]).exists(t,
+        t.?key.orValue('') in [string(key), ''] && t.?operator.orValue('') == 'Exists' && t.?effect.orValue('') in ['', 'NoSchedule']))
+  mutations:
+  - patchType: JSONPatch
+    jsonPatch:
+      expression: >-
+        !variables.wantsGPUs ? [] :
+        (object.spec.schedulerName == 'default-scheduler' ? [JSONPatch{op: 'replace', path: '/spec/schedulerName', value: {{ first $schedulers | toJson }}}] : [])
+        + (has(object.spec.tolerations) ? [] : [JSONPatch{op: 'add', path: '/spec/tolerations', value: []}])
+        + variables.untolerated.map(key, JSONPatch{op: 'add', path: '/spec/tolerations/-', value: {'key': string(key), 'operator': 'Exists', 'effect': 'NoSchedule'}})
+---
+apiVersion: {{ $version }}
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  {{- include "gpulane.policyMetadata" $policy | nindent 2 }}
+spec:
+  policyName: {{ $policy.name }}.gpulane.dev
+{{- end }}

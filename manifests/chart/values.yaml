@@ -1,0 +1,77 @@
+# No image is published: docs/install.md says how to build and push your own.
+image:
+  repository: gpulane-scheduler
+  # Default: the chart's appVersion.
+  tag: ""
+  # Such as sha256:…; it wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One replica schedules; the others keep their caches warm and take over its lease.
+replicas: 2
+# Memory grows with the cluster's pods and nodes, so there is no limit.
+resources:
+  requests: {cpu: 200m, memory: 256Mi}
+priorityClassName: system-cluster-critical
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+podLabels: {}
+podAnnotations: {}
+# Flags of kube-scheduler, such as --v=2.
+extraArgs: []
+
+# Install and upgrade the CRDs Lane and GPUPool. Uninstalling leaves them, and your policy.
+installCRDs: true
+
+# The arguments of the plugins GPUFit and Reclaim: see docs/reference.md.
+gpuFit: {}
+reclaim: {}
+# Any other fields of a KubeSchedulerConfiguration. They are merged over the chart's,
+# so profiles given here replace those that gpuFit, reclaim and serveDefaultScheduler make.
+config: {}
+
+# Also place the pods that name no scheduler. Only for a cluster whose kube-scheduler
+# you have stopped or renamed, or both would place them: see docs/routing.md.
+serveDefaultScheduler: false
+# The scheduler that places gpulane's own pods.
+ownSchedulerName: default-scheduler
+
+# Admission policies; no webhook is involved. See docs/routing.md.
+admission:
+  # Keep tenants from changing a placed pod's lane, or passing a pod off as a DaemonSet's.
+  # It holds in every namespace.
+  guardLanes: true
+
+  # Send GPU pods to gpulane, and let them tolerate their resource's taint.
+  # Needs MutatingAdmissionPolicy, which Kubernetes serves by default from 1.36.
+  routeGPUPods: false
+  # Refuse pods and workloads with an unknown or bad gpulane.dev annotation.
+  checkAnnotations: false
+  # Refuse GPU pods that name another scheduler, or a node.
+  refuseBypass: false
+  # Refuse pods that tolerate a GPU taint without asking for a GPU.
+  refuseNeedlessTolerations: false
+
+  # Where those four hold: in the namespaces labelled gpulane.dev/admission=enabled, or in all.
+  namespaces: labelled
+  # Never in these, nor in gpulane's own.
+  exemptNamespaces: [kube-system]
+  # A policy cannot see what a ResourceClaim is for. Set this to false if yours are not for GPUs.
+  claimsAreGPUs: true
+  # Keys of taints on your GPU nodes, beside those named after a GPU resource.
+  gpuTaints: []
+
+# See docs/metrics.md.
+monitoring:
+  # Service accounts that may read /metrics, each with a name and a namespace.
+  readers: []
+  # These two need the Prometheus Operator.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap, for Grafana's sidecar.
+  dashboard: false
+  # Labels by which your Prometheus selects the ServiceMonitor and the PrometheusRule.
+  labels: {}

@@ -1,0 +1,108 @@
+package integration
+
+import (
+	"context"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/test/internal/object"
+	"github.com/gpulane/gpulane/test/internal/stage"
+)
+
+// limitedTenant may hold one of gpu-0's four GPUs, in the lane batch; interactive is closed to it.
+func limitedTenant(t *testing.T) (*cluster, *tenant) {
+	c := newCluster(t)
+	user := c.newTenant(object.Namespace("guarded"))
+	c.start(object.Node("gpu-0").GPUs(object.A100, 4),
+		object.Lane("interactive", 100).ForNamespaces("gpulane.dev/tier", "serving"),
+		object.Pool("a100").Limit("batch", 1).Admit("interactive"))
+	c.eventually(func(context.Context) error {
+		return checkRefusal(user.create(object.Pod("probe").Lane("interactive").With(onNode("gpu-0"))), "guard-lanes")
+	})
+	return c, user
+}
+
+func onNode(name string) func(*v1.Pod) { return func(pod *v1.Pod) { pod.Spec.NodeName = name } }
+
+func TestTenantGainsNothingByEditsBeforeBinding(t *testing.T) {
+	c, user := limitedTenant(t)
+	forged := func(name string) *object.PodBuilder {
+		return object.Pod(name).In("guarded").GPUs(1).Annotate(v1alpha1.AnnotationAssignedLane, "interactive")
+	}
+	c.put(forged("first"))
+	c.wantLane("guarded/first", "batch")
+	c.put(forged("second"))
+	c.wantHeld("guarded/second", "[LaneLimitReached]")
+
+	c.must(user.edit("second", `{"metadata": {"labels": {"gpulane.dev/lane": "interactive"}}}`))
+	c.wantHeld("guarded/second", "[LaneNotAllowed]")
+	c.must(user.edit("second", `{"metadata": {"labels": {"gpulane.dev/lane": "made-up"}}}`))
+	c.wantHeld("guarded/second", "[UnknownLane]")
+
+	daemonSet := func(pod *v1.Pod) {
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "none", UID: "1", Controller: new(true)}}
+	}
+	c.wantRefusal("an owner that is a DaemonSet", user.create(object.Pod("agent").GPUs(1).With(daemonSet)), "only the DaemonSet controller")
+	c.wantRefusal("a node and an assigned lane", user.create(forged("placed").With(onNode("gpu-0"))), "is the scheduler's to write")
+	c.wantRefusal("a node and a lane", user.create(object.Pod("placed").Lane("interactive").With(onNode("gpu-0"))), "cannot choose its lane")
+	c.wantRefusal("a label that opens a lane", user.labelNamespace(`{"gpulane.dev/tier": "serving"}`), "may edit every namespace")
+	c.wantRefusal("another default lane", user.labelNamespace(`{"gpulane.dev/default-lane": "interactive"}`), "may edit every namespace")
+	c.wantRefusal("a label of the tenant's own", user.labelNamespace(`{"team": "vision"}`), "")
+}
+
+func TestTenantGainsNothingByEditsAfterBinding(t *testing.T) {
+	c, user := limitedTenant(t)
+	c.put(object.Pod("first").In("guarded").GPUs(1), object.Pod("pinned").In("guarded").With(onNode("gpu-0")))
+	c.wantLane("guarded/first", "batch")
+	c.put(object.Pod("second").In("guarded").GPUs(1))
+	c.wantHeld("guarded/second", "[LaneLimitReached]")
+
+	for _, tc := range []struct{ name, pod, metadata, refusal string }{
+		{"another assigned lane", "first", `{"annotations": {"gpulane.dev/assigned-lane": "interactive"}}`, "is the scheduler's to write"},
+		{"an empty assigned lane", "first", `{"annotations": {"gpulane.dev/assigned-lane": ""}}`, "is the scheduler's to write"},
+		{"no annotations", "first", `{"annotations": null}`, "is the scheduler's to write"},
+		{"a gang to hide in", "first", `{"labels": {"scheduling.x-k8s.io/pod-group": "young"}}`, "cannot join or leave a gang"},
+		{"an owner that is a DaemonSet", "first",
+			`{"ownerReferences": [{"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "none", "uid": "1", "controller": true}]}`, "only the DaemonSet controller"},
+		{"a lane for a pod that skipped the scheduler", "pinned", `{"labels": {"gpulane.dev/lane": "interactive"}}`, "cannot choose its lane"},
+		{"an assigned lane for it", "pinned", `{"annotations": {"gpulane.dev/assigned-lane": "interactive"}}`, "is the scheduler's to write"},
+		{"no labels", "pinned", `{"labels": null}`, ""},
+		{"edits that mean nothing now", "first", `{"labels": {"gpulane.dev/lane": "interactive"}, "annotations": {"note": "x"}}`, ""},
+	} {
+		c.wantRefusal(tc.name, user.edit(tc.pod, `{"metadata": `+tc.metadata+`}`), tc.refusal)
+	}
+
+	// A new leader has only the API objects to go by.
+	c.crash()
+	c.start()
+	c.settle()
+	c.wantHeld("guarded/second", "[LaneLimitReached]")
+	status := c.wantPool("a100", stage.Figures(1, 0))
+	c.wantEqual("the first lane", status.Lanes[0], v1alpha1.LaneUse{Name: "batch", Used: 1, Borrowed: 1, WaitingPods: 1})
+}
+
+func TestGuardLetsRealDaemonSetsThrough(t *testing.T) {
+	c := newCluster(t)
+	c.start(object.Node("gpu-0").GPUs(object.A100, 1))
+	c.apply(`
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: agent}
+spec:
+  selector: {matchLabels: {app: agent}}
+  template:
+    metadata: {labels: {app: agent}}
+    spec: {schedulerName: gpulane, containers: [{name: main, image: placeholder}]}
+`)
+	pod := c.wantApp("agent", 1, 0).Running[0]
+
+	// The sandbox's controllers act as its administrator; a real cluster's have accounts of their own.
+	controller := c.clientOf(daemonSetController)
+	pod.ObjectMeta = metav1.ObjectMeta{Name: "another", OwnerReferences: pod.OwnerReferences}
+	pod.Spec.NodeName = ""
+	_, err := controller.CoreV1().Pods(metav1.NamespaceDefault).Create(t.Context(), pod, metav1.CreateOptions{DryRun: dryRun})
+	c.must(err)
+}

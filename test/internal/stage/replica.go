@@ -1,0 +1,74 @@
+package stage
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/gpulane/gpulane/test/internal/sandbox"
+)
+
+const configKey = "config.yaml"
+
+// StartScheduler runs one replica with the Deployment's service account,
+// arguments and configuration. moreConfig is YAML to merge over the last.
+func (s *Stage) StartScheduler(ctx context.Context, moreConfig string) (*sandbox.Scheduler, error) {
+	options, err := s.ReplicaOptions(ctx, Namespace, moreConfig)
+	if err != nil {
+		return nil, err
+	}
+	return s.Cluster.StartScheduler(ctx, options)
+}
+
+// ReplicaOptions returns what a kubelet would give a pod of the Deployment in a namespace.
+func (s *Stage) ReplicaOptions(ctx context.Context, namespace, moreConfig string) (options sandbox.SchedulerOptions, err error) {
+	deployment, err := s.Client.AppsV1().Deployments(namespace).Get(ctx, Name, metav1.GetOptions{})
+	if err != nil {
+		return options, err
+	}
+	pod := deployment.Spec.Template.Spec
+	configMap, err := s.Client.CoreV1().ConfigMaps(namespace).Get(ctx, pod.Volumes[0].ConfigMap.Name, metav1.GetOptions{})
+	if err != nil {
+		return options, err
+	}
+	config, err := mergeYAML(configMap.Data[configKey], moreConfig)
+	if err != nil {
+		return options, fmt.Errorf("merging the configuration: %w", err)
+	}
+	volume, err := os.MkdirTemp(s.Dir, "config-")
+	if err != nil {
+		return options, err
+	}
+	if err := os.WriteFile(filepath.Join(volume, configKey), config, 0o600); err != nil {
+		return options, err
+	}
+	for _, arg := range pod.Containers[0].Args {
+		options.Args = append(options.Args, strings.Replace(arg, pod.Containers[0].VolumeMounts[0].MountPath, volume, 1))
+	}
+	options.Kubeconfig, err = s.KubeconfigFor(ctx, namespace, pod.ServiceAccountName)
+	return options, err
+}
+
+func mergeYAML(base, overlay string) ([]byte, error) {
+	if overlay == "" {
+		return []byte(base), nil
+	}
+	document, err := yaml.YAMLToJSON([]byte(base))
+	if err != nil {
+		return nil, err
+	}
+	patch, err := yaml.YAMLToJSON([]byte(overlay))
+	if err != nil {
+		return nil, err
+	}
+	if document, err = jsonpatch.MergePatch(document, patch); err != nil {
+		return nil, err
+	}
+	return yaml.JSONToYAML(document)
+}
