@@ -10,8 +10,10 @@ import (
 	"k8s.io/client-go/informers"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
 
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
+	"github.com/gpulane/gpulane/pkg/internal/metrics"
 	"github.com/gpulane/gpulane/pkg/internal/tracker"
 )
 
@@ -26,6 +28,8 @@ type census struct {
 	pods   cache.Indexer
 	synced []cache.InformerSynced
 	ledger *ledger.Ledger
+	// metrics are sampled from the ledger, and follow the same informers.
+	metrics *metrics.Recorder
 	// waiting are the pods of every scheduler that have no node.
 	waiting []*v1.Pod
 
@@ -43,11 +47,13 @@ func newCensus(factory informers.SharedInformerFactory, shared *tracker.Tracker)
 		changed: sets.New[string](),
 	}
 	c.ledger.FollowDevices(shared.Devices)
+	c.metrics = metrics.NewRecorder(shared, c.ledger, clock.RealClock{})
 	indexErr := pods.AddIndexers(cache.Indexers{byNode: func(obj any) ([]string, error) { return []string{obj.(*v1.Pod).Spec.NodeName}, nil }})
-	handler := cache.ResourceEventHandlerFuncs{AddFunc: c.touch, DeleteFunc: c.touch, UpdateFunc: func(before, after any) {
-		c.touch(before)
-		c.touch(after)
-	}}
+	handler := cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(obj any) { c.follow(nil, obj) },
+		UpdateFunc: c.follow,
+		DeleteFunc: func(obj any) { c.follow(obj, nil) },
+	}
 	podHandler, podErr := pods.AddEventHandler(handler)
 	nodeHandler, nodeErr := nodes.Informer().AddEventHandler(handler)
 	if err := errors.Join(indexErr, podErr, nodeErr); err != nil {
@@ -57,10 +63,18 @@ func newCensus(factory informers.SharedInformerFactory, shared *tracker.Tracker)
 	return c, nil
 }
 
-func (c *census) touch(obj any) {
-	if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
-		obj = tombstone.Obj
+func (c *census) follow(before, after any) {
+	if tombstone, ok := before.(cache.DeletedFinalStateUnknown); ok {
+		before = tombstone.Obj
 	}
+	c.touch(before)
+	c.touch(after)
+	oldPod, _ := before.(*v1.Pod)
+	newPod, _ := after.(*v1.Pod)
+	c.metrics.PodChanged(oldPod, newPod)
+}
+
+func (c *census) touch(obj any) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch object := obj.(type) {

@@ -41,6 +41,8 @@ type Leader struct {
 
 	refiller  *refill.Refiller
 	refillDue time.Time
+
+	sampleDue time.Time
 }
 
 // NewLeader must be called before the informers start.
@@ -49,11 +51,13 @@ func NewLeader(factory informers.SharedInformerFactory, dyn dynamic.Interface, s
 	if err != nil {
 		return nil, err
 	}
+	shared.Evictor.Observe = census.metrics.Evicted
 	return &Leader{census: census, refiller: refiller, pools: dyn.Resource(v1alpha1.GPUPoolResource)}, nil
 }
 
 // Run returns when the context ends.
 func (l *Leader) Run(ctx context.Context) {
+	l.census.metrics.Lead()
 	if cache.WaitForCacheSync(ctx.Done(), l.census.synced...) {
 		wait.UntilWithContext(ctx, l.step, tick)
 	}
@@ -62,7 +66,8 @@ func (l *Leader) Run(ctx context.Context) {
 func (l *Leader) step(ctx context.Context) {
 	now := time.Now()
 	l.census.shared.Waitlist.WakeDue(now)
-	if len(l.census.shared.Store.Policy().Pools()) == 0 {
+	hasPools, samples := len(l.census.shared.Store.Policy().Pools()) > 0, !l.sampleDue.After(now)
+	if !hasPools && !samples {
 		return
 	}
 	changed := l.census.update()
@@ -73,6 +78,9 @@ func (l *Leader) step(ctx context.Context) {
 		l.syncStatuses(ctx)
 		l.statusesDue = time.Now().Add(statusInterval)
 	}
+	if samples {
+		l.sampleDue = l.census.metrics.Sample()
+	}
 }
 
 func (l *Leader) syncStatuses(ctx context.Context) {
@@ -80,6 +88,9 @@ func (l *Leader) syncStatuses(ctx context.Context) {
 	if l.statusesStale {
 		l.statusesStale = false
 		l.statuses = map[string]v1alpha1.GPUPoolStatus{}
+		if len(l.census.ledger.Policy().Pools()) == 0 {
+			return
+		}
 		for _, pool := range poolstatus.Of(l.census.ledger, shared.Schedulers, l.census.waiting) {
 			if !pool.Implicit {
 				l.statuses[pool.Name] = pool.Status

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
+	"github.com/gpulane/gpulane/pkg/internal/metrics"
 	"github.com/gpulane/gpulane/pkg/internal/tracker"
 )
 
@@ -39,6 +40,13 @@ const (
 	FellBack
 	paths
 )
+
+var pathLabels = [paths]metrics.Path{Shortlisted: metrics.Shortlisted, ByDomain: metrics.ByDomain, Bypassed: metrics.Bypassed, FellBack: metrics.FellBack}
+
+func (e *Engine) took(path Path) {
+	e.Paths[path]++
+	metrics.Searched(pathLabels[path])
+}
 
 // prefiltered is a profile whose PreFilters have run, and gave this result.
 type prefiltered struct {
@@ -82,7 +90,7 @@ func (e *Engine) schedulePod(ctx context.Context, profile framework.Framework, s
 	if m := attempt.Cycle.Gang; m != nil && m.Node != "" {
 		result, err := e.scan(ctx, &shortlisted{prefiltered{Framework: profile, result: narrowed.Merge(&fwk.PreFilterResult{NodeNames: sets.New(m.Node)})}}, state, queued)
 		if _, noneFits := errors.AsType[*framework.FitError](err); !noneFits {
-			e.Paths[Shortlisted]++
+			e.took(Shortlisted)
 			return result, err
 		}
 	}
@@ -101,13 +109,13 @@ func (e *Engine) schedulePod(ctx context.Context, profile framework.Framework, s
 		for kind, shortlist := range shortlists(attempt.Cycle, best, around) {
 			result, err := e.scan(ctx, &shortlisted{prefiltered{Framework: profile, result: &fwk.PreFilterResult{NodeNames: namesOf(shortlist)}}}, state, queued)
 			if _, noneFits := errors.AsType[*framework.FitError](err); !noneFits {
-				e.Paths[kind]++
+				e.took(kind)
 				return result, err
 			}
 		}
 		path = FellBack
 	}
-	e.Paths[path]++
+	e.took(path)
 	result, err := e.scan(ctx, &prefiltered{profile, narrowed, narrowedBy}, state, queued)
 	if fitErr, noneFits := errors.AsType[*framework.FitError](err); noneFits {
 		return e.fail(attempt, fitErr)

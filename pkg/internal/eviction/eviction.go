@@ -72,6 +72,7 @@ type Evictor struct {
 	Call     Call
 	Budgets  policylisters.PodDisruptionBudgetLister
 	Recorder events.EventRecorder
+	Observe  Observer
 
 	mu                         sync.Mutex
 	evicted, refused, reported map[types.UID]time.Time
@@ -82,6 +83,7 @@ func New(settings Settings, clock clock.PassiveClock) *Evictor {
 	return &Evictor{
 		Settings: settings,
 		Clock:    clock,
+		Observe:  func(*v1.Pod, Cause, Result) {},
 		evicted:  map[types.UID]time.Time{},
 		refused:  map[types.UID]time.Time{},
 		reported: map[types.UID]time.Time{},
@@ -118,22 +120,31 @@ func (e *Evictor) Conditions() *victims.Conditions {
 // and stops at the first refusal. Since a part of a plan helps nobody, it first
 // makes what checks it can that all will go.
 func (e *Evictor) Evict(ctx context.Context, holders []*ledger.Holder, purpose string) error {
+	return e.evict(ctx, holders, Reclaim, purpose)
+}
+
+// EvictToRefill is Evict for a warm slot, for which no pod waits yet.
+func (e *Evictor) EvictToRefill(ctx context.Context, holders []*ledger.Holder, purpose string) error {
+	return e.evict(ctx, holders, Refill, purpose)
+}
+
+func (e *Evictor) evict(ctx context.Context, holders []*ledger.Holder, cause Cause, purpose string) error {
 	pods := e.likeliestRefusalFirst(holders)
 	if e.DryRun {
 		for _, pod := range pods {
-			e.report(ctx, pod, purpose)
+			e.report(ctx, pod, cause, purpose)
 		}
 		return nil
 	}
 	for i := 1; i < len(pods); i++ {
-		if err := e.call(ctx, pods[i], true); err != nil {
+		if err := e.call(ctx, pods[i], cause, true); err != nil {
 			return err
 		}
 	}
 	for _, pod := range pods {
 		// Marked first, so that the scheduler and the refill never both plan around this pod.
 		e.mark(e.evicted, pod)
-		if err := e.call(ctx, pod, false); err != nil {
+		if err := e.call(ctx, pod, cause, false); err != nil {
 			return err
 		}
 		klog.FromContext(ctx).Info("Evicted a pod", "victim", klog.KObj(pod), "node", pod.Spec.NodeName, "purpose", purpose)
@@ -142,9 +153,12 @@ func (e *Evictor) Evict(ctx context.Context, holders []*ledger.Holder, purpose s
 	return nil
 }
 
-func (e *Evictor) call(ctx context.Context, pod *v1.Pod, trial bool) error {
+func (e *Evictor) call(ctx context.Context, pod *v1.Pod, cause Cause, trial bool) error {
 	err := e.Call(ctx, pod, trial)
-	if err == nil || apierrors.IsNotFound(err) {
+	if apierrors.IsNotFound(err) || err == nil && trial {
+		return nil
+	}
+	if e.Observe(pod, cause, resultOf(err)); err == nil {
 		return nil
 	}
 	e.mu.Lock()
@@ -154,8 +168,9 @@ func (e *Evictor) call(ctx context.Context, pod *v1.Pod, trial bool) error {
 	return fmt.Errorf("evicting pod %s: %w", klog.KObj(pod), err)
 }
 
-func (e *Evictor) report(ctx context.Context, pod *v1.Pod, purpose string) {
+func (e *Evictor) report(ctx context.Context, pod *v1.Pod, cause Cause, purpose string) {
 	if news := e.mark(e.reported, pod); news {
+		e.Observe(pod, cause, OnlyReported)
 		klog.FromContext(ctx).Info("Would evict a pod, but this is a dry run", "victim", klog.KObj(pod), "node", pod.Spec.NodeName, "purpose", purpose)
 		e.Recorder.Eventf(pod, nil, v1.EventTypeNormal, "WouldEvict", "Preempting", "gpulane would evict this pod %s, but is in dry-run mode", purpose)
 	}

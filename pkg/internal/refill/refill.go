@@ -85,7 +85,7 @@ func (r *Refiller) refill(ctx context.Context, book *ledger.Ledger, pool *ledger
 	plans, spared := victims.ForSlots(book, pool, i, most, conditions)
 	purpose := fmt.Sprintf("to refill the warm buffer %q of pool %s, for lane %s", buffer.Name, pool.Name, buffer.Lane)
 	for _, plan := range plans {
-		err := r.evictor.Evict(ctx, plan.Victims, purpose)
+		err := r.evictor.EvictToRefill(ctx, plan.Victims, purpose)
 		if !r.evictor.DryRun {
 			// A slot's victims go together, so they may overdraw the limit.
 			for range plan.Victims {

@@ -1,0 +1,141 @@
+// Package metrics is what a live scheduler tells Prometheus. Events are counted
+// as they happen. The state of the cluster is sampled by the leader, on its own
+// ledger, and a scrape only reads the last sample.
+package metrics
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/component-base/metrics"
+	"k8s.io/component-base/metrics/legacyregistry"
+)
+
+const prefix = "gpulane_"
+
+// No Kubernetes object can have these names.
+const (
+	unknownLane     = "(unknown)"
+	otherNamespaces = "(other)"
+)
+
+// The events.
+var (
+	timeToBind = metrics.NewHistogramVec(&metrics.HistogramOpts{
+		Name:           prefix + "time_to_bind_seconds",
+		Help:           "Time from a pod's creation, or the lifting of its last scheduling gate, to its binding.",
+		Buckets:        []float64{0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 1800, 3600, 4 * 3600, 24 * 3600},
+		StabilityLevel: metrics.ALPHA,
+	}, []string{"lane"})
+	evictions = metrics.NewCounterVec(&metrics.CounterOpts{
+		Name:           prefix + "evictions_total",
+		Help:           "Evictions of pods, by the victim's lane.",
+		StabilityLevel: metrics.ALPHA,
+	}, []string{"lane", "cause", "result"})
+	searches = metrics.NewCounterVec(&metrics.CounterOpts{
+		Name:           prefix + "node_searches_total",
+		Help:           "Scheduling attempts that filtered nodes, by how those were chosen.",
+		StabilityLevel: metrics.ALPHA,
+	}, []string{"path"})
+)
+
+// The sampled families.
+var (
+	leader    = gauge("leader", "1 on the replica that schedules, and 0 on a standby.")
+	sampledAt = gauge("last_sample_timestamp_seconds", "When the leader last sampled the cluster.")
+
+	gpus          = gauge("gpus", "A pool's GPUs, in units of its resource, by what holds them.", "pool", "lane", "state")
+	capacity      = gauge("pool_capacity_gpus", "A pool's allocatable GPUs, in units of its resource.", "pool")
+	guarantee     = gauge("lane_guarantee_gpus", "A lane's guarantee in a pool.", "pool", "lane")
+	limit         = gauge("lane_limit_gpus", "A lane's limit in a pool, if it has one.", "pool", "lane")
+	slotsWanted   = gauge("warm_slots_wanted", "The slots that a warm buffer asks for.", "pool", "lane", "buffer")
+	slotsReady    = gauge("warm_slots_ready", "The slots of a warm buffer that are free now.", "pool", "lane", "buffer")
+	foreignPods   = gauge("foreign_gpu_pods", "Pods that hold GPUs, and that name another scheduler.", "pool")
+	poolCondition = gauge("pool_condition", "1 if a GPUPool's condition is True, which is when all is well.", "pool", "condition")
+	laneValid     = gauge("lane_valid", "0 if a lane is invalid, and so admits nobody.", "lane")
+
+	waitingPods = gauge("waiting_pods", "Pods that wait for a node, by the code of their first cause.", "lane", "reason")
+	longestWait = gauge("longest_wait_seconds", "How long the oldest of the waiting pods has waited.", "lane", "reason")
+
+	gpuSeconds = counter("gpu_seconds_total", "Time of physical GPUs, by use.", "pool", "lane", "namespace", "use")
+	gpuCost    = counter("gpu_cost_total", "Cost of physical GPUs, in the currency of their pool's pricePerGPUHour.", "pool", "lane", "namespace", "use")
+)
+
+// family is a metric whose series are those of the last sample, and no others.
+type family struct {
+	desc   *metrics.Desc
+	kind   metrics.ValueType
+	labels int
+}
+
+var families []*family
+
+func gauge(name, help string, labels ...string) *family {
+	return newFamily(metrics.GaugeValue, name, help, labels)
+}
+
+func counter(name, help string, labels ...string) *family {
+	return newFamily(metrics.CounterValue, name, help, labels)
+}
+
+func newFamily(kind metrics.ValueType, name, help string, labels []string) *family {
+	f := &family{metrics.NewDesc(prefix+name, help, labels, nil, metrics.ALPHA, ""), kind, len(labels)}
+	families = append(families, f)
+	return f
+}
+
+type series struct {
+	*family
+	values [4]string
+}
+
+// sample doesn't change once it is published.
+type sample map[series]float64
+
+// add sums what has the same labels, such as two unknown lanes: a series that
+// came twice would fail the whole scrape.
+func (s sample) add(f *family, value float64, labels ...string) {
+	key := series{family: f}
+	copy(key.values[:], labels)
+	s[key] += value
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+type collector struct {
+	metrics.BaseStableCollector
+	latest atomic.Pointer[sample]
+}
+
+var published collector
+
+func (c *collector) DescribeWithStability(descs chan<- *metrics.Desc) {
+	for _, f := range families {
+		descs <- f.desc
+	}
+}
+
+func (c *collector) CollectWithStability(out chan<- metrics.Metric) {
+	latest := c.latest.Load()
+	out <- metrics.NewLazyConstMetric(leader.desc, leader.kind, oneIf(latest != nil))
+	if latest == nil {
+		return
+	}
+	for s, value := range *latest {
+		// A device's model names an implicit pool, and a driver's may not be UTF-8.
+		if metric, err := metrics.NewConstMetric(s.desc, s.kind, value, s.values[:s.labels]...); err == nil {
+			out <- metric
+		}
+	}
+}
+
+// register turns the metrics on. The offline scheduler never does.
+var register = sync.OnceFunc(func() {
+	legacyregistry.MustRegister(timeToBind, evictions, searches)
+	legacyregistry.CustomMustRegister(&published)
+})
