@@ -249,15 +249,14 @@ func (m *monitor) checkDashboard() {
 		m.wantData(call[1], call[2])
 		all = append(all, "$"+variable.Name, variable.AllValue)
 	}
-	chosen := append([]string{"$pool", "a100", "$lane", "interactive|batch"}, all...)
+	chosen := append([]string{"$pool", "a100", "$lane", "(interactive|batch)"}, all...)
 
 	queries := 0
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
 			queries++
-			for _, variables := range [][]string{all, chosen} {
-				m.checkQuery(strings.NewReplacer(variables...).Replace(target.Expr), target.LegendFormat)
-			}
+			m.checkQuery(strings.NewReplacer(all...).Replace(target.Expr), target.LegendFormat)
+			m.wantData(strings.NewReplacer(chosen...).Replace(target.Expr))
 			if panel.Description == "" {
 				m.t.Errorf("panel %q has no description", panel.Title)
 			}

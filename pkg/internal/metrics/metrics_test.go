@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -25,7 +26,7 @@ func busy() *fixture.Cluster {
 		fixture.Namespace("default"), fixture.Namespace("research"), fixture.Lane("sweeps"),
 		fixture.Pool("a100").Models("A100").GuaranteedLane("interactive", 1).LimitedLane("batch", 9).Lane("sweeps").
 			Buffer(fixture.Buffer("chat", "interactive", 1).GPUs(2)).Edit(priced),
-		fixture.Node("a").GPUs("A100", 8).Healthy(fixture.NVIDIA, 7), fixture.Node("t").GPUs("T4", 1).TimeSliced(4).CPU("4"),
+		fixture.Node("a").GPUs("A100", 8).Healthy(fixture.NVIDIA, 7), fixture.Node("t").GPUs("T4", 4).TimeSliced(4).CPU("4"),
 		fixture.Pod("chat-1").Lane("interactive").GPUs(1).On("a"), fixture.Pod("chat-2").Lane("interactive").GPUs(1).On("a"),
 		fixture.Pod("sweep").Namespace("research").Lane("sweeps").GPUs(1).On("a"),
 		fixture.Pod("foreign").Scheduler("other").GPUs(1).On("a"), fixture.Pod("agent").Scheduler("other").On("a"),
@@ -222,6 +223,30 @@ func TestNothingIsKeptOfPodsThatHaveGone(t *testing.T) {
 	if len(r.waiters) != 0 || len(r.usage.totals) != 1 || len(r.lanes) != 3 {
 		t.Errorf("%d waiters, %d accounts and %d lanes are left, want 0, 1 and 3", len(r.waiters), len(r.usage.totals), len(r.lanes))
 	}
+}
+
+func TestNoEventIsLostWhileSamplesAndScrapesRun(t *testing.T) {
+	const events = 200
+	r := newLeader(t, busy())
+	var group sync.WaitGroup
+	for _, work := range []func(pod *v1.Pod){
+		func(*v1.Pod) { r.Sample() },
+		func(*v1.Pod) { r.scrape() },
+		func(*v1.Pod) { Searched(FellBack) },
+		func(pod *v1.Pod) { r.Evicted(pod, eviction.Refill, eviction.Refused) },
+		func(pod *v1.Pod) { r.turnDown(pod, "[GPUsBusy]") },
+	} {
+		group.Go(func() {
+			for i := range events {
+				work(fixture.Pod(fmt.Sprint("p", i)).GPUs(1).Obj())
+			}
+		})
+	}
+	group.Wait()
+	r.Sample()
+	r.want("node_searches_total", figures{"fell_back": events})
+	r.want("evictions_total", figures{"refill batch refused": events})
+	r.want("waiting_pods", figures{"batch GPUsBusy": events})
 }
 
 func TestEveryMetricIsDocumented(t *testing.T) {
