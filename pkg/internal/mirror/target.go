@@ -48,7 +48,7 @@ func targetOf(rules *policy.Policy, pool *policy.Pool, candidates []*candidate) 
 		}
 	}
 	hasModels := len(pool.Models.Names()) > 0
-	if len(members) == 0 && (hasModels || len(resources) == 0) {
+	if len(members) == 0 && (hasModels || len(resources) == 0 || len(others) > 0) {
 		return target{}, errNoNodes
 	}
 	if len(resources) > 1 {
