@@ -42,9 +42,8 @@ type Mirrors struct {
 
 	templates, buffers *shelf
 	// clean is set while no pool asks for a mirror, and none is left.
-	clean bool
-	// read spares reading a node again until the lister has another version of it.
-	read map[*v1.Node]*candidate
+	clean  bool
+	survey *survey
 }
 
 // New returns mirrors that are kept in a namespace.
@@ -88,13 +87,15 @@ func (m *Mirrors) round(ctx context.Context) error {
 	if asked := slices.ContainsFunc(objects, asksForMirror); asked || !m.clean {
 		m.templates.load(ctx)
 		m.buffers.load(ctx)
-		var candidates []*candidate
-		if asked {
-			candidates = m.candidates(rules)
+		// A lister's List cannot fail.
+		if nodes, _ := m.nodes.List(labels.Everything()); !asked {
+			m.survey = nil
+		} else if !m.survey.stillHolds(rules, nodes) {
+			m.survey = newSurvey(m.catalogue, rules, nodes)
 		}
 		for i, pool := range rules.Pools() {
 			if asksForMirror(objects[i]) {
-				problems[i] = m.mirrorPool(ctx, rules, pool, objects[i], candidates)
+				problems[i] = m.mirrorPool(ctx, rules, pool, objects[i])
 			}
 		}
 		err := errors.Join(m.buffers.sweep(ctx), m.templates.sweep(ctx))
@@ -110,34 +111,12 @@ func asksForMirror(pool *v1alpha1.GPUPool) bool {
 	return pool.DeletionTimestamp == nil && slices.ContainsFunc(pool.Spec.WarmBuffers, func(buffer v1alpha1.WarmBuffer) bool { return buffer.CapacityBuffer })
 }
 
-// candidates are in a fixed order, so that the same cluster gives the same affinity.
-func (m *Mirrors) candidates(rules *policy.Policy) []*candidate {
-	// A lister's List cannot fail.
-	nodes, _ := m.nodes.List(labels.Everything())
-	slices.SortFunc(nodes, func(a, b *v1.Node) int { return cmp.Compare(a.Name, b.Name) })
-	var templates []*v1.Node
-	for _, pool := range rules.Pools() {
-		templates = append(templates, pool.TemplateNodes()...)
-	}
-	var candidates []*candidate
-	read := make(map[*v1.Node]*candidate, len(nodes))
-	for _, node := range slices.Concat(templates, nodes) {
-		c := m.read[node]
-		if c == nil {
-			c = &candidate{node, m.catalogue.ReadNode(node)}
-		}
-		read[node], candidates = c, append(candidates, c)
-	}
-	m.read = read
-	return candidates
-}
-
 // mirrorPool puts or keeps what the pool should have, and leaves the rest to the sweep.
-func (m *Mirrors) mirrorPool(ctx context.Context, rules *policy.Policy, pool *policy.Pool, object *v1alpha1.GPUPool, candidates []*candidate) (problems []error) {
+func (m *Mirrors) mirrorPool(ctx context.Context, rules *policy.Policy, pool *policy.Pool, object *v1alpha1.GPUPool) (problems []error) {
 	if pool.Invalid != nil {
 		return []error{errors.New("an invalid pool asks for no nodes")}
 	}
-	nodes, aimless := targetOf(rules, pool, candidates)
+	nodes, aimless := m.survey.targets[pool]()
 	replicas := usefulReplicas(pool, object.Status.Lanes)
 	for i := range pool.Buffers {
 		buffer := &pool.Buffers[i]
@@ -149,12 +128,14 @@ func (m *Mirrors) mirrorPool(ctx context.Context, rules *policy.Policy, pool *po
 		switch {
 		case rules.Lane(buffer.Lane).Invalid != nil:
 			err = fmt.Errorf("lane %s is invalid, so no nodes are asked for", buffer.Lane)
-		case errors.Is(err, errNoNodes) && m.isCurrent(meta):
-			// What was learnt from the pool's last nodes brings new ones.
-			m.keep(meta.Name)
 		case err != nil:
-		case lane.Limit != policy.Unlimited && object.Status.ObservedGeneration != object.Generation:
-			m.keep(meta.Name)
+			// What was learnt from earlier nodes still serves a pool that has lost its last, or has one booting.
+			if !errors.Is(err, errOutranked) && m.isCurrent(meta) {
+				m.templates.keep(meta.Name)
+				m.buffers.keep(meta.Name)
+				err = cmp.Or(m.buffers.put(ctx, capacityBufferOf(meta, replicas[i])), err)
+			}
+		case lane.Limit != policy.Unlimited && object.Status.ObservedGeneration == 0:
 			err = errors.New("waiting for the status to tell how much of its lane's limit is left")
 		default:
 			err = m.put(ctx, podTemplateOf(meta, buffer, nodes), capacityBufferOf(meta, replicas[i]))
@@ -172,11 +153,6 @@ func (m *Mirrors) isCurrent(meta metav1.ObjectMeta) bool {
 	// What could not be listed is not given up for that.
 	return template == nil && m.templates.unloaded != nil ||
 		template != nil && sameController(template, &meta) && template.GetAnnotations()[annotationGeneration] == meta.Annotations[annotationGeneration]
-}
-
-func (m *Mirrors) keep(name string) {
-	m.templates.keep(name)
-	m.buffers.keep(name)
 }
 
 func (m *Mirrors) put(ctx context.Context, template *v1.PodTemplate, buffer *capacityBuffer) error {

@@ -10,8 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	corelisters "k8s.io/client-go/listers/core/v1"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 	"github.com/gpulane/gpulane/pkg/internal/fixture"
@@ -19,25 +17,36 @@ import (
 	"github.com/gpulane/gpulane/pkg/internal/policy"
 )
 
-// load returns the policy of a cluster, its pool "p", and its candidates.
-func load(t *testing.T, builders ...fixture.Builder) (*policy.Policy, *policy.Pool, []*candidate) {
+// load returns the survey of a cluster, and its pool "p".
+func load(t *testing.T, builders ...fixture.Builder) (*survey, *policy.Pool) {
 	t.Helper()
-	cluster, catalogue := fixture.NewCluster(builders...), gpu.Builtin()
-	store, nodes := policy.NewStore(catalogue), cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
+	cluster, store := fixture.NewCluster(builders...), policy.NewStore(gpu.Builtin())
 	cluster.LoadPolicy(store)
-	for _, node := range cluster.Nodes {
-		if err := nodes.Add(node); err != nil {
-			t.Fatal(err)
-		}
-	}
-	m, rules := Mirrors{catalogue: catalogue, nodes: corelisters.NewNodeLister(nodes)}, store.Policy()
-	for _, pool := range rules.Pools() {
+	for _, pool := range store.Policy().Pools() {
 		if pool.Name == "p" && pool.Invalid == nil {
-			return rules, pool, m.candidates(rules)
+			return newSurvey(gpu.Builtin(), store.Policy(), cluster.Nodes), pool
 		}
 	}
 	t.Fatal("there is no valid pool p")
-	return nil, nil, nil
+	return nil, nil
+}
+
+func TestSurveyHoldsUntilGPUsChange(t *testing.T) {
+	node := func(name string) *fixture.NodeBuilder { return fixture.Node(name).GPUs("A100", 4) }
+	for name, tc := range map[string]struct {
+		nodes []*v1.Node
+		holds bool
+	}{
+		"a condition":    {[]*v1.Node{node("a").NotReady().Obj()}, true},
+		"a label":        {nodes: []*v1.Node{node("a").Label("zone", "b").Obj()}},
+		"a resource":     {nodes: []*v1.Node{node("a").Offer("amd.com/gpu", 1).Obj()}},
+		"a replacement":  {nodes: []*v1.Node{node("b").Obj()}},
+		"no node at all": {},
+	} {
+		if s, _ := load(t, fixture.Pool("p"), node("a")); s.stillHolds(s.rules, tc.nodes) != tc.holds {
+			t.Errorf("after %s: got %t", name, !tc.holds)
+		}
+	}
 }
 
 func describe(nodes target) string {
@@ -107,7 +116,7 @@ func TestTarget(t *testing.T) {
 			want: "nvidia.com/gpu | nvidia.com/gpu.product In [NVIDIA-A100-SXM4-40GB]",
 		},
 		{
-			name: "all of it taken", wantErr: "no node",
+			name: "all of it taken", wantErr: "belongs to another",
 			cluster: builders{pool().Resource(fixture.NVIDIA), fixture.Pool("vip").Precedence(1), a100},
 		},
 		{
@@ -123,7 +132,8 @@ func TestTarget(t *testing.T) {
 		{name: "two vendors", cluster: builders{pool(), a100, amd}, wantErr: "[amd.com/gpu nvidia.com/gpu]; set spec.resource"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			got, err := targetOf(load(t, tc.cluster...))
+			s, pool := load(t, tc.cluster...)
+			got, err := s.targets[pool]()
 			if (err == nil) != (tc.wantErr == "") || err != nil && !strings.Contains(err.Error(), tc.wantErr) {
 				t.Fatalf("got error %v, want %q", err, tc.wantErr)
 			}
@@ -135,7 +145,7 @@ func TestTarget(t *testing.T) {
 }
 
 func TestBuffersShareWhatTheLimitLeaves(t *testing.T) {
-	_, pool, _ := load(t, fixture.Pool("p").LimitedLane("interactive", 10).Lane("batch").
+	_, pool := load(t, fixture.Pool("p").LimitedLane("interactive", 10).Lane("batch").
 		Buffer(fixture.Buffer("a", "interactive", 2).GPUs(2)).
 		Buffer(fixture.Buffer("b", "interactive", 9).GPUs(2)).
 		Buffer(fixture.Buffer("c", "batch", 7)))

@@ -16,12 +16,14 @@ import (
 	"github.com/gpulane/gpulane/pkg/internal/policy"
 )
 
-var errNoNodes = errors.New("the pool has no node whose labels and resource an autoscaler could be asked for; add spec.nodeTemplates")
+var errOutranked = errors.New("every node that matches the pool belongs to another")
 
-// candidate is a GPU node, or one that an autoscaler can add.
+// candidate is a node, or one that an autoscaler can add.
 type candidate struct {
 	node      *v1.Node
 	inventory gpu.Inventory
+	// owner is nil without GPUs.
+	owner *policy.Pool
 }
 
 // target is how a pod that only upstream's plugins judge asks for a pool's nodes.
@@ -31,27 +33,29 @@ type target struct {
 	required *v1.NodeSelector
 }
 
-func targetOf(rules *policy.Policy, pool *policy.Pool, candidates []*candidate) (target, error) {
+func targetOf(pool *policy.Pool, candidates []candidate) (target, error) {
 	var members, others []*v1.Node
 	var rivals []*policy.Pool
 	resources := sets.New(pool.Resource(&gpu.Inventory{})).Delete("")
-	for _, c := range candidates {
-		switch owner := rules.PoolOf(c.node, &c.inventory); {
-		case owner == pool:
+	for i := range candidates {
+		switch c := &candidates[i]; {
+		case c.owner == pool:
 			members = append(members, c.node)
 			resources.Insert(pool.Resource(&c.inventory))
-		case owner != nil && pool.Selector().Matches(labels.Set(c.node.Labels)):
+		case c.owner != nil && pool.Selector().Matches(labels.Set(c.node.Labels)):
 			others = append(others, c.node)
-			if pool.Matches(c.node, &c.inventory) && !slices.Contains(rivals, owner) {
-				rivals = append(rivals, owner)
+			if pool.Matches(c.node, &c.inventory) && !slices.Contains(rivals, c.owner) {
+				rivals = append(rivals, c.owner)
 			}
 		}
 	}
 	hasModels := len(pool.Models.Names()) > 0
-	if len(members) == 0 && (hasModels || len(resources) == 0 || len(others) > 0) {
-		return target{}, errNoNodes
-	}
-	if len(resources) > 1 {
+	switch {
+	case len(members) == 0 && len(rivals) > 0:
+		return target{}, errOutranked
+	case len(members) == 0 && (hasModels || len(resources) == 0):
+		return target{}, errors.New("the pool has no node whose labels and resource an autoscaler could be asked for; add spec.nodeTemplates")
+	case len(resources) > 1:
 		return target{}, fmt.Errorf("the pool's nodes differ in their resource, %v; set spec.resource", sets.List(resources))
 	}
 
