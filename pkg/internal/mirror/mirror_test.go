@@ -122,7 +122,7 @@ func TestTarget(t *testing.T) {
 		{
 			name: "labels that cannot tell", wantErr: "from theirs",
 			cluster: builders{
-				pool(), fixture.Pool("vip").Select("team", "vip").Select("zone", "a").Precedence(1),
+				pool(), fixture.Pool("vip").Select("team", "vip").Precedence(1).Edit(func(spec *v1alpha1.GPUPoolSpec) { spec.NodeSelector.MatchLabels["zone"] = "a" }),
 				node("one", "Tesla-T4").Label("team", "vip"), node("two", "Tesla-T4").Label("zone", "a"),
 				node("theirs", "Tesla-T4").Label("team", "vip").Label("zone", "a"),
 			},
