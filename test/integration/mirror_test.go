@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	v1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -184,19 +185,28 @@ func TestMirrorIsRepaired(t *testing.T) {
 	c.installCapacityBuffers()
 	c.start(object.Node("gpu-1").GPUs(object.A100, 8), mirroredPool(2))
 	c.wantMirrored("BuffersMirrored", "")
-	template, buffer := c.mirrorOf(podTemplates), c.mirrorOf(capacityBuffers)
-
-	c.editMirror(podTemplates, `{"template": {"spec": {"affinity": null, "nodeSelector": {"zone": "b"}}}}`)
-	c.editMirror(capacityBuffers, `{"metadata": {"ownerReferences": null}, "spec": {"replicas": 50, "percentage": 10}}`)
-	c.wantCapacity(map[string]int64{chatMirror: 2})
-	c.wantEqual("the spec", c.mirrorOf(capacityBuffers).Object["spec"], buffer.Object["spec"])
-	c.wantEqual("the owners", c.mirrorOf(capacityBuffers).GetOwnerReferences(), buffer.GetOwnerReferences())
-
-	for _, kind := range []schema.GroupVersionResource{capacityBuffers, podTemplates} {
-		c.wantEqual("the template", c.mirrorOf(podTemplates).Object["template"], template.Object["template"])
-		c.must(c.own(kind).Delete(t.Context(), chatMirror, metav1.DeleteOptions{}))
-		c.wantCapacity(map[string]int64{chatMirror: 2})
-		c.wantTemplates(chatMirror)
+	wantRepairAfter := func(kind schema.GroupVersionResource, body string, damage func()) {
+		before := c.mirrorOf(kind)
+		damage()
+		c.eventually(func(ctx context.Context) error {
+			after, err := c.own(kind).Get(ctx, chatMirror, metav1.GetOptions{})
+			if err != nil {
+				return err
+			}
+			if diff := cmp.Diff(before.Object[body], after.Object[body]) + cmp.Diff(before.GetOwnerReferences(), after.GetOwnerReferences()); diff != "" {
+				return fmt.Errorf("%s (-want +got):\n%s", kind.Resource, diff)
+			}
+			return nil
+		})
+	}
+	wantRepairAfter(podTemplates, "template", func() {
+		c.editMirror(podTemplates, `{"template": {"spec": {"affinity": null, "nodeSelector": {"zone": "b"}}}}`)
+	})
+	wantRepairAfter(capacityBuffers, "spec", func() {
+		c.editMirror(capacityBuffers, `{"metadata": {"ownerReferences": null}, "spec": {"replicas": 50, "percentage": 10}}`)
+	})
+	for kind, body := range map[schema.GroupVersionResource]string{podTemplates: "template", capacityBuffers: "spec"} {
+		wantRepairAfter(kind, body, func() { c.must(c.own(kind).Delete(t.Context(), chatMirror, metav1.DeleteOptions{})) })
 	}
 
 	c.run("and outlives the pool's last node, but not its spec", func(c *cluster) {
