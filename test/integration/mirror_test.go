@@ -256,6 +256,7 @@ func TestMirrorGoesWithItsReason(t *testing.T) {
 	})
 
 	c.run("the pool goes, and no scheduler runs", func(c *cluster) {
+		c.expireLease()
 		c.start(mirroredPool(2))
 		c.wantCapacity(map[string]int64{chatMirror: 2})
 		c.crash()
