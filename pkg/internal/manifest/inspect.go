@@ -136,6 +136,8 @@ func mismatch(value []byte, t reflect.Type) *problem {
 		return problemf("expected true or false without quotes, got %s", shown)
 	case kind == reflect.Int || kind == reflect.Int32 || kind == reflect.Int64:
 		return problemf("expected a whole number of at most %d bits without quotes, got %s", t.Bits(), shown)
+	case kind == reflect.Float32 || kind == reflect.Float64:
+		return problemf("expected a number without quotes, got %s", shown)
 	case kind == reflect.Slice:
 		return problemf("expected a list, got %s", got)
 	case kind == reflect.Struct || kind == reflect.Map:

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/manifest"
 )
 
 // concurrentLists hides latency without taking many of an API server's seats.
@@ -104,7 +105,7 @@ func (c clients) list(ctx context.Context, k *kind, namespace string) ([]runtime
 	for i, o := range objects {
 		if untyped, ok := o.(*unstructured.Unstructured); ok {
 			objects[i] = k.newObject()
-			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(untyped.Object, objects[i]); err != nil {
+			if err := manifest.FromUnstructured(untyped.Object, objects[i]); err != nil {
 				return nil, fmt.Errorf("%s %s: %w", k.gvk.Kind, untyped.GetName(), err)
 			}
 		}

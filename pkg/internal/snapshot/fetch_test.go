@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	dynamicfake "k8s.io/client-go/dynamic/fake"
 	"k8s.io/client-go/kubernetes/fake"
@@ -141,5 +143,19 @@ func TestFetchFails(t *testing.T) {
 		})
 		_, err := Fetch(t.Context(), cluster.client, cluster.dynamic, "research")
 		expect(t, "error", fmt.Sprint(err), "listing nodes: "+failure.Error())
+	}
+}
+
+// Upstream's parser would spend hours on the quantity, which any tenant can store.
+func TestFetchRefusesAnExtremeQuantity(t *testing.T) {
+	cluster := newFakeCluster(t)
+	cluster.dynamic.PrependReactor("list", "podgroups", func(clienttesting.Action) (bool, runtime.Object, error) {
+		list := &unstructured.UnstructuredList{}
+		err := list.UnmarshalJSON([]byte(`{"kind": "PodGroupList", "items": [{"metadata": {"name": "odd"}, "spec": {"minResources": {"cpu": "1e-999999999"}}}]}`))
+		return true, list, err
+	})
+	_, err := Fetch(t.Context(), cluster.client, cluster.dynamic, "research")
+	if want := `PodGroup odd: spec.minResources.cpu: the quantity "1e-999999999" is out of range`; err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("the error is %v, want %s", err, want)
 	}
 }
