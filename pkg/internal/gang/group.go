@@ -69,7 +69,7 @@ func newGroup(object *schedulingv1alpha1.PodGroup, unreadable error) *Group {
 			if g.TopologyKey = strings.TrimSpace(value); len(validation.IsQualifiedName(g.TopologyKey)) > 0 {
 				g.Invalid = fmt.Errorf("annotation %s: must be the key of a node label", key)
 			}
-		case strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/"):
+		case strings.HasPrefix(strings.ToLower(key), v1alpha1.GroupVersion.Group+"/"):
 			unknown = max(unknown, key)
 		}
 	}
