@@ -1,5 +1,8 @@
 # docs/install.md says how to build and push this image.
-FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+ARG GO_IMAGE=golang:1.26
+
+# Go cross-compiles, so no platform needs emulation.
+FROM --platform=$BUILDPLATFORM $GO_IMAGE AS build
 ARG TARGETOS TARGETARCH
 ARG VERSION=dev
 WORKDIR /src
@@ -7,9 +10,10 @@ COPY . .
 # The Makefile stamps the versions, from which feature gates derive.
 RUN --mount=type=cache,target=/go/pkg/mod \
     --mount=type=cache,target=/root/.cache/go-build \
-    CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH make bin/gpulane-scheduler VERSION=$VERSION
+    CGO_ENABLED=0 GOFLAGS=-trimpath GOOS=$TARGETOS GOARCH=$TARGETARCH make bin/gpulane-scheduler VERSION="$VERSION"
 
 FROM scratch
 COPY --from=build /src/bin/gpulane-scheduler /gpulane-scheduler
+# A number, so that the kubelet can tell that it is not root.
 USER 65532:65532
 ENTRYPOINT ["/gpulane-scheduler"]
