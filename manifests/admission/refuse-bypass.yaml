@@ -25,8 +25,8 @@ spec:
     expression: >-
       (object.spec.containers + object.spec.?initContainers.orValue([]))
         .map(c, c.?resources.?limits.orValue({}))
-        .map(limits, limits.filter(name, string(limits[name]) != '0' && name.matches("^(amd[.]com/(gpu|[sdtqc]px_nps[0-9]+)|deviceclass[.]resource[.]kubernetes[.]io/gpu[.]amd[.]com|gpu[.]intel[.]com/(i915|xe|dxg)|intel[.]com/gpu|deviceclass[.]resource[.]kubernetes[.]io/gpu(-vfio)?[.]intel[.]com|nvidia[.]com/gpu([.]shared)?|nvidia[.]com/mig-([0-9]+c[.])?[0-9]+g[.][0-9]+gb([.-].*)?|deviceclass[.]resource[.]kubernetes[.]io/(gpu|mig|vfio[.]gpu)[.]nvidia[.]com)$")))
-        .flatten()
+        .map(limits, limits.filter(name, string(limits[name]) != '0').join(' ')).join(' ').split(' ')
+        .filter(name, name.matches("^(amd[.]com/(gpu|[sdtqc]px_nps[0-9]+)|deviceclass[.]resource[.]kubernetes[.]io/gpu[.]amd[.]com|gpu[.]intel[.]com/(i915|xe|dxg)|intel[.]com/gpu|deviceclass[.]resource[.]kubernetes[.]io/gpu(-vfio)?[.]intel[.]com|nvidia[.]com/gpu([.]shared)?|nvidia[.]com/mig-([0-9]+c[.])?[0-9]+g[.][0-9]+gb([.-].*)?|deviceclass[.]resource[.]kubernetes[.]io/(gpu|mig|vfio[.]gpu)[.]nvidia[.]com)$"))
   - name: wantsGPUs
     expression: size(variables.gpus) > 0 || size(object.spec.?resourceClaims.orValue([])) > 0
   validations:

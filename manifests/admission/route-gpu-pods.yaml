@@ -28,20 +28,19 @@ spec:
     expression: >-
       (object.spec.containers + object.spec.?initContainers.orValue([]))
         .map(c, c.?resources.?limits.orValue({}))
-        .map(limits, limits.filter(name, string(limits[name]) != '0' && name.matches("^(amd[.]com/(gpu|[sdtqc]px_nps[0-9]+)|deviceclass[.]resource[.]kubernetes[.]io/gpu[.]amd[.]com|gpu[.]intel[.]com/(i915|xe|dxg)|intel[.]com/gpu|deviceclass[.]resource[.]kubernetes[.]io/gpu(-vfio)?[.]intel[.]com|nvidia[.]com/gpu([.]shared)?|nvidia[.]com/mig-([0-9]+c[.])?[0-9]+g[.][0-9]+gb([.-].*)?|deviceclass[.]resource[.]kubernetes[.]io/(gpu|mig|vfio[.]gpu)[.]nvidia[.]com)$")))
-        .flatten()
+        .map(limits, limits.filter(name, string(limits[name]) != '0').join(' ')).join(' ').split(' ')
+        .filter(name, name.matches("^(amd[.]com/(gpu|[sdtqc]px_nps[0-9]+)|deviceclass[.]resource[.]kubernetes[.]io/gpu[.]amd[.]com|gpu[.]intel[.]com/(i915|xe|dxg)|intel[.]com/gpu|deviceclass[.]resource[.]kubernetes[.]io/gpu(-vfio)?[.]intel[.]com|nvidia[.]com/gpu([.]shared)?|nvidia[.]com/mig-([0-9]+c[.])?[0-9]+g[.][0-9]+gb([.-].*)?|deviceclass[.]resource[.]kubernetes[.]io/(gpu|mig|vfio[.]gpu)[.]nvidia[.]com)$"))
   - name: wantsGPUs
     expression: size(variables.gpus) > 0 || size(object.spec.?resourceClaims.orValue([])) > 0
   - name: taints
     expression: >-
       variables.gpus
-      + (variables.gpus.exists(name, name.matches("^(amd[.]com/(gpu|[sdtqc]px_nps[0-9]+)|deviceclass[.]resource[.]kubernetes[.]io/gpu[.]amd[.]com)$")) ? [dyn('amd.com/gpu')] : [])
-      + (variables.gpus.exists(name, name.matches("^(gpu[.]intel[.]com/(i915|xe|dxg)|intel[.]com/gpu|deviceclass[.]resource[.]kubernetes[.]io/gpu(-vfio)?[.]intel[.]com)$")) ? [dyn('gpu.intel.com/i915')] : [])
-      + (variables.gpus.exists(name, name.matches("^(nvidia[.]com/gpu([.]shared)?|nvidia[.]com/mig-([0-9]+c[.])?[0-9]+g[.][0-9]+gb([.-].*)?|deviceclass[.]resource[.]kubernetes[.]io/(gpu|mig|vfio[.]gpu)[.]nvidia[.]com)$")) ? [dyn('nvidia.com/gpu')] : [])
-      + [].map(key, dyn(key))
+      + (variables.gpus.exists(name, name.matches("^(amd[.]com/(gpu|[sdtqc]px_nps[0-9]+)|deviceclass[.]resource[.]kubernetes[.]io/gpu[.]amd[.]com)$")) ? ['amd.com/gpu'] : [])
+      + (variables.gpus.exists(name, name.matches("^(gpu[.]intel[.]com/(i915|xe|dxg)|intel[.]com/gpu|deviceclass[.]resource[.]kubernetes[.]io/gpu(-vfio)?[.]intel[.]com)$")) ? ['gpu.intel.com/i915'] : [])
+      + (variables.gpus.exists(name, name.matches("^(nvidia[.]com/gpu([.]shared)?|nvidia[.]com/mig-([0-9]+c[.])?[0-9]+g[.][0-9]+gb([.-].*)?|deviceclass[.]resource[.]kubernetes[.]io/(gpu|mig|vfio[.]gpu)[.]nvidia[.]com)$")) ? ['nvidia.com/gpu'] : [])
   - name: untolerated
     expression: >-
-      variables.taints.distinct().filter(key, !object.spec.?tolerations.orValue([]).exists(t,
+      variables.taints.transformList(i, key, variables.taints.indexOf(key) == i, key).filter(key, !object.spec.?tolerations.orValue([]).exists(t,
         t.?key.orValue('') in [string(key), ''] && t.?operator.orValue('') == 'Exists' && t.?effect.orValue('') in ['', 'NoSchedule']))
   mutations:
   - patchType: JSONPatch

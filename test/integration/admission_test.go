@@ -75,14 +75,14 @@ func TestAdmissionRefusesBypass(t *testing.T) {
 		refusal string
 	}{
 		"ours":              {gpuPod(), ""},
-		"no GPU":            {stockPod().CPU(1).With(onNode("gpu-0")), ""},
+		"no GPU":            {stockPod().CPU(1).With(skippingSchedulers), ""},
 		"0 GPUs":            {stockPod().GPUs(0), ""},
 		"a vendor's NIC":    {stockPod().Limit("nvidia.com/hostdev", 1), ""},
 		"another scheduler": {gpuPod().With(scheduledBy("volcano")), misnamed},
 		"a MIG slice":       {stockPod().Limit("nvidia.com/mig-1g.5gb", 1), misnamed},
 		"an init container": {stockPod().Limit("amd.com/gpu", 1).With(onlyAtStart), misnamed},
 		"a claim":           {stockPod().With(withClaim), misnamed},
-		"a node":            {gpuPod().With(onNode("gpu-0")), "spec.nodeName skips it"},
+		"a node":            {gpuPod().With(skippingSchedulers), "spec.nodeName skips it"},
 	} {
 		c.wantRefusal(name, user.create(tc.pod), tc.refusal)
 	}

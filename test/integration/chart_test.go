@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -14,8 +15,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
@@ -102,7 +101,7 @@ func TestChartInstallsUpgradesAndUninstalls(t *testing.T) {
 		return c.helm(append([]string{verb, "lanes", "--namespace=" + namespace, "--wait"}, args...)...)
 	}
 
-	c.wantMention(release("install", chart), "No image is published", "still go to the default one")
+	c.wantMention(release("install", c.olderChart()), "No image is published", "still go to the default one")
 	c.wantEqual("the available replicas", c.deployment(namespace).Status.AvailableReplicas, int32(2))
 	c.eventually(func(ctx context.Context) error {
 		budget, err := c.Client.PolicyV1().PodDisruptionBudgets(namespace).Get(ctx, stage.Name, metav1.GetOptions{})
@@ -113,15 +112,15 @@ func TestChartInstallsUpgradesAndUninstalls(t *testing.T) {
 	})
 	_, err = c.tryHelm("install", "again", chart)
 	c.wantRefusal("a second release", err, "invalid ownership metadata")
-	c.put(object.Pool("a100").Limit("batch", 1))
+	c.put(object.Pool("a100").Limit("batch", 1).Admit("interactive"))
 	c.startReplica(namespace)
 	c.put(gpuPod().Named("first"))
 	c.wantOn("first", "gpu-0")
 	c.put(gpuPod().Named("second"))
 	c.wantHeld("second", "[LaneLimitReached]")
 
-	// An upgrade brings back a field that an older CRD lacks, and restarts the scheduler for its new configuration.
-	c.dropFromLaneCRD("placement")
+	// An upgrade brings the CRDs' new fields, and restarts the scheduler for its new configuration.
+	c.wantRefusal("a field that is new", c.Put(t.Context(), object.Lane("spread", 1).Spreads()), "placement")
 	before := c.deployment(namespace)
 	c.wantMention(release("upgrade", chart, c.valuesFile(`
 gpuFit:
@@ -164,13 +163,17 @@ monitoring: {dashboard: true, readers: [{name: prometheus, namespace: monitoring
 	c.wantPool("a100", stage.Figures(4, 0))
 }
 
-// dropFromLaneCRD makes the CRD what an earlier release of the chart would have left.
-func (c *cluster) dropFromLaneCRD(field string) {
-	c.t.Helper()
-	crds := c.Dynamic.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
-	patch := `[{"op": "remove", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/` + field + `"}]`
-	_, err := crds.Patch(c.t.Context(), "lanes.gpulane.dev", types.JSONPatchType, []byte(patch), metav1.PatchOptions{FieldManager: "helm"})
+// olderChart is a copy of the chart whose Lane has no placement.
+func (c *cluster) olderChart() string {
+	root, err := sandbox.Root()
 	c.must(err)
+	older := c.t.TempDir()
+	c.must(os.CopyFS(older, os.DirFS(filepath.Join(root, chart))))
+	path := filepath.Join(older, "files", "crds", "gpulane.dev_lanes.yaml")
+	crd, err := os.ReadFile(path)
+	c.must(err)
+	c.must(os.WriteFile(path, bytes.Replace(crd, []byte(" placement:"), []byte(" unused:"), 1), 0o600))
+	return older
 }
 
 func TestChartServesTheDefaultScheduler(t *testing.T) {

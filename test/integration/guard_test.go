@@ -20,12 +20,12 @@ func limitedTenant(t *testing.T) (*cluster, *tenant) {
 		object.Lane("interactive", 100).ForNamespaces("gpulane.dev/tier", "serving"),
 		object.Pool("a100").Limit("batch", 1).Admit("interactive"))
 	c.eventually(func(context.Context) error {
-		return checkRefusal(user.create(object.Pod("probe").Lane("interactive").With(onNode("gpu-0"))), "guard-lanes")
+		return checkRefusal(user.create(object.Pod("probe").Lane("interactive").With(skippingSchedulers)), "guard-lanes")
 	})
 	return c, user
 }
 
-func onNode(name string) func(*v1.Pod) { return func(pod *v1.Pod) { pod.Spec.NodeName = name } }
+func skippingSchedulers(pod *v1.Pod) { pod.Spec.NodeName = "gpu-0" }
 
 func TestTenantGainsNothingByEditsBeforeBinding(t *testing.T) {
 	c, user := limitedTenant(t)
@@ -46,8 +46,8 @@ func TestTenantGainsNothingByEditsBeforeBinding(t *testing.T) {
 		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "none", UID: "1", Controller: new(true)}}
 	}
 	c.wantRefusal("an owner that is a DaemonSet", user.create(object.Pod("agent").GPUs(1).With(daemonSet)), "only the DaemonSet controller")
-	c.wantRefusal("a node and an assigned lane", user.create(forged("placed").With(onNode("gpu-0"))), "is the scheduler's to write")
-	c.wantRefusal("a node and a lane", user.create(object.Pod("placed").Lane("interactive").With(onNode("gpu-0"))), "cannot choose its lane")
+	c.wantRefusal("a node and an assigned lane", user.create(forged("placed").With(skippingSchedulers)), "is the scheduler's to write")
+	c.wantRefusal("a node and a lane", user.create(object.Pod("placed").Lane("interactive").With(skippingSchedulers)), "cannot choose its lane")
 	c.wantRefusal("a label that opens a lane", user.labelNamespace(`{"gpulane.dev/tier": "serving"}`), "may edit every namespace")
 	c.wantRefusal("another default lane", user.labelNamespace(`{"gpulane.dev/default-lane": "interactive"}`), "may edit every namespace")
 	c.wantRefusal("a label of the tenant's own", user.labelNamespace(`{"team": "vision"}`), "")
@@ -55,7 +55,7 @@ func TestTenantGainsNothingByEditsBeforeBinding(t *testing.T) {
 
 func TestTenantGainsNothingByEditsAfterBinding(t *testing.T) {
 	c, user := limitedTenant(t)
-	c.put(object.Pod("first").In("guarded").GPUs(1), object.Pod("pinned").In("guarded").With(onNode("gpu-0")))
+	c.put(object.Pod("first").In("guarded").GPUs(1), object.Pod("pinned").In("guarded").With(skippingSchedulers))
 	c.wantLane("guarded/first", "batch")
 	c.put(object.Pod("second").In("guarded").GPUs(1))
 	c.wantHeld("guarded/second", "[LaneLimitReached]")

@@ -60,7 +60,7 @@ func TestRoutingSendsGPUPodsToGpulane(t *testing.T) {
 		"tolerant already":  {stockPod().GPUs(1).With(tolerating(v1.Toleration{Key: "nvidia.com/gpu", Operator: v1.TolerationOpExists})), ours("nvidia.com/gpu")},
 		"no GPU":            {stockPod().CPU(1), untouched},
 		"0 GPUs":            {stockPod().GPUs(0), untouched},
-		"on a node":         {stockPod().GPUs(1).With(onNode("gpu-0")), untouched},
+		"on a node":         {stockPod().GPUs(1).With(skippingSchedulers), untouched},
 		"another scheduler": {gpuPod().With(scheduledBy("volcano")), route{Scheduler: "volcano"}},
 	} {
 		c.run(name, func(c *cluster) { c.wantEqual("the route", user.routeOf(tc.pod), tc.want) })

@@ -45,14 +45,17 @@ resourceRules:
 {{- join "|" $patterns | printf "^(%s)$" | toJson }}
 {{- end }}
 
-{{/* CEL variables: gpus, the GPU resources that a pod asks for, and wantsGPUs. */}}
+{{/*
+CEL variables: gpus, the GPU resources that a pod asks for, and wantsGPUs.
+Kubernetes 1.34 has no flatten, hence the join and split.
+*/}}
 {{- define "gpulane.gpuVariables" -}}
 - name: gpus
   expression: >-
     (object.spec.containers + object.spec.?initContainers.orValue([]))
       .map(c, c.?resources.?limits.orValue({}))
-      .map(limits, limits.filter(name, string(limits[name]) != '0' && name.matches({{ include "gpulane.gpuResource" . }})))
-      .flatten()
+      .map(limits, limits.filter(name, string(limits[name]) != '0').join(' ')).join(' ').split(' ')
+      .filter(name, name.matches({{ include "gpulane.gpuResource" . }}))
 - name: wantsGPUs
   expression: size(variables.gpus) > 0{{ if .Values.admission.claimsAreGPUs }} || size(object.spec.?resourceClaims.orValue([])) > 0{{ end }}
 {{- end }}

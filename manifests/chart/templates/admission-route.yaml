@@ -30,12 +30,14 @@ spec:
     expression: >-
       variables.gpus
       {{- range $main, $patterns := .Files.Get "files/gpu-resources.yaml" | fromYaml }}
-      + (variables.gpus.exists(name, name.matches({{ join "|" $patterns | printf "^(%s)$" | toJson }})) ? [dyn('{{ $main }}')] : [])
+      + (variables.gpus.exists(name, name.matches({{ join "|" $patterns | printf "^(%s)$" | toJson }})) ? ['{{ $main }}'] : [])
       {{- end }}
-      + {{ toJson .Values.admission.gpuTaints }}.map(key, dyn(key))
+      {{- with .Values.admission.gpuTaints }}
+      + {{ toJson . }}
+      {{- end }}
   - name: untolerated
     expression: >-
-      variables.taints.distinct().filter(key, !object.spec.?tolerations.orValue([]).exists(t,
+      variables.taints.transformList(i, key, variables.taints.indexOf(key) == i, key).filter(key, !object.spec.?tolerations.orValue([]).exists(t,
         t.?key.orValue('') in [string(key), ''] && t.?operator.orValue('') == 'Exists' && t.?effect.orValue('') in ['', 'NoSchedule']))
   mutations:
   - patchType: JSONPatch
