@@ -36,6 +36,7 @@ func assemble(ctx context.Context, opts *options.Options) (run func() error, err
 	if err := core.Attach(ctx, sched, pods.Lister()); err != nil {
 		return nil, err
 	}
+	onDebugSignal(core.RequestSelfCheck)
 	nominationsKnown, err := core.FollowPods(pods)
 	if err != nil {
 		return nil, err

@@ -51,6 +51,7 @@ func TestCrashInABurstLosesNothing(t *testing.T) {
 		Slots:       4,
 	})
 	c.wantPool("a100", stage.Figures(28, 4))
+	c.must(c.CheckLedger(t.Context(), c.scheduler))
 }
 
 func TestStandbyTakesOverFromACrashedLeader(t *testing.T) {

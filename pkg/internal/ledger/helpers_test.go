@@ -31,15 +31,9 @@ func newFed(cluster *fixture.Cluster) *fed {
 func (f *fed) feed(cluster *fixture.Cluster) {
 	cluster.UpdatePolicy(f.store, f.cluster)
 	f.SetPolicy(f.store.Policy())
-	byNode := cluster.PodsByNode()
+	byNode, snapshot := cluster.PodsByNode(), f.snapshot(cluster)
 	for _, node := range cluster.Nodes {
-		pods := byNode[node.Name]
-		for i, pod := range pods {
-			if assumed := f.assumed[pod]; assumed != nil {
-				pods[i] = assumed
-			}
-		}
-		f.SetNode(node, pods)
+		f.SetNode(node, snapshot[node])
 	}
 	for _, node := range fixture.Without(f.cluster.Nodes, cluster.Nodes) {
 		f.RemoveNode(node.Name)
@@ -48,8 +42,31 @@ func (f *fed) feed(cluster *fixture.Cluster) {
 			delete(f.assumed, pod)
 		}
 	}
-	f.SetNominations(slices.DeleteFunc(slices.Clone(cluster.Pods), func(pod *v1.Pod) bool { return pod.Spec.NodeName != "" }))
+	f.SetNominations(unbound(cluster))
 	f.cluster = cluster
+}
+
+// snapshot returns each node's pods, as the scheduler has them.
+func (f *fed) snapshot(cluster *fixture.Cluster) map[*v1.Node][]*v1.Pod {
+	byNode, snapshot := cluster.PodsByNode(), map[*v1.Node][]*v1.Pod{}
+	for _, node := range cluster.Nodes {
+		pods := byNode[node.Name]
+		for i, pod := range pods {
+			if assumed := f.assumed[pod]; assumed != nil {
+				pods[i] = assumed
+			}
+		}
+		snapshot[node] = pods
+	}
+	return snapshot
+}
+
+func unbound(cluster *fixture.Cluster) []*v1.Pod {
+	return slices.DeleteFunc(slices.Clone(cluster.Pods), func(pod *v1.Pod) bool { return pod.Spec.NodeName != "" })
+}
+
+func (f *fed) discrepancies() (onlyKept, onlyRebuilt []string) {
+	return f.Discrepancies(f.snapshot(f.cluster), unbound(f.cluster))
 }
 
 func (f *fed) assume(pod *fixture.PodBuilder, node, lane string) {

@@ -302,10 +302,7 @@ func (l *Ledger) count(node *Node, sign int64) {
 			}
 		}
 	}
-	if !pool.changed {
-		pool.changed = true
-		l.changedPools = append(l.changedPools, pool)
-	}
+	pool.touch()
 }
 
 // settle recounts the warm slots of the pools that changed.

@@ -40,6 +40,9 @@ func checkHistory(t *rapid.T, world reference.World) {
 			model, rebuilt := reference.New(book.cluster), newFed(book.cluster)
 			checkTotals(t, book, model)
 			checkTotals(t, rebuilt, model)
+			if kept, fresh := book.discrepancies(); len(kept)+len(fresh) > 0 {
+				t.Fatalf("the ledger says %q, and a rebuild %q", kept, fresh)
+			}
 			for range 2 {
 				pod := world.Pod(t, "probe").Obj()
 				checkObstacles(t, book, model, pod)

@@ -51,7 +51,16 @@ type Pool struct {
 func newPool(l *Ledger, rules *policy.Pool) *Pool {
 	p := &Pool{Pool: rules, ledger: l, byLane: map[string]int64{}, byTenant: map[tenant]int64{}, slots: newSlotIndex(rules.Buffers)}
 	p.openDebts()
+	p.touch()
 	return p
+}
+
+// touch has the pool's slots counted again before they are next read.
+func (p *Pool) touch() {
+	if !p.changed {
+		p.changed = true
+		p.ledger.changedPools = append(p.ledger.changedPools, p)
+	}
 }
 
 // UsedBy returns what a lane holds.

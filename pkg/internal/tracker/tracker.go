@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -42,6 +43,8 @@ type Tracker struct {
 	seen    []seenNode
 	places  map[string]int
 	records records
+
+	selfCheckDue atomic.Bool
 
 	mu      sync.Mutex
 	backlog *backlog
@@ -154,6 +157,9 @@ func (t *Tracker) Sync(logger klog.Logger, nodes []fwk.NodeInfo, scheduling type
 	nominees := t.backlog.nominees(scheduling)
 	t.mu.Unlock()
 	t.ledger.SetNominations(nominees)
+	if t.selfCheckDue.CompareAndSwap(true, false) {
+		t.selfCheck(logger, nodes, nominees)
+	}
 	return t.ledger
 }
 
@@ -191,13 +197,18 @@ func (t *Tracker) syncNode(logger klog.Logger, place int, info fwk.NodeInfo) {
 	if t.seen[place].generation == generation {
 		return
 	}
-	node, pods := info.Node(), make([]*v1.Pod, len(info.GetPods()))
+	node := info.Node()
 	t.seen[place], t.places[node.Name] = seenNode{node.Name, generation}, place
-	for i, pod := range info.GetPods() {
-		pods[i] = pod.GetPod()
-	}
-	for _, problem := range t.ledger.SetNode(node, pods) {
+	for _, problem := range t.ledger.SetNode(node, podsOn(info)) {
 		logger.Info("Ignoring a malformed GPU label; the property is unknown",
 			"node", klog.KObj(node), "label", problem.Label, "value", problem.Value, "why", problem.Why)
 	}
+}
+
+func podsOn(info fwk.NodeInfo) []*v1.Pod {
+	pods := make([]*v1.Pod, len(info.GetPods()))
+	for i, pod := range info.GetPods() {
+		pods[i] = pod.GetPod()
+	}
+	return pods
 }

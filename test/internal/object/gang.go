@@ -18,6 +18,12 @@ func PodGroup(name string, minMember int32) *GroupBuilder {
 	}}
 }
 
+// In sets the namespace.
+func (b *GroupBuilder) In(namespace string) *GroupBuilder {
+	b.group.Namespace = namespace
+	return b
+}
+
 // Timeout sets scheduleTimeoutSeconds.
 func (b *GroupBuilder) Timeout(seconds int32) *GroupBuilder {
 	b.group.Spec.ScheduleTimeoutSeconds = &seconds

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/gpulane/gpulane/test/internal/object"
 	"github.com/gpulane/gpulane/test/internal/sandbox"
 )
 
@@ -71,4 +73,29 @@ func mergeYAML(base, overlay string) ([]byte, error) {
 		return nil, err
 	}
 	return yaml.JSONToYAML(document)
+}
+
+// CheckLedger fails unless the leader finds its ledger equal to a fresh rebuild.
+func (s *Stage) CheckLedger(ctx context.Context, leader *sandbox.Scheduler) error {
+	earlier := len(leader.SelfChecks())
+	leader.RequestSelfCheck()
+	pods := s.Client.CoreV1().Pods(metav1.NamespaceDefault)
+	var outcome string
+	err := s.Eventually(ctx, func(ctx context.Context) error {
+		if outcomes := leader.SelfChecks(); len(outcomes) > earlier {
+			outcome = outcomes[earlier]
+			return nil
+		}
+		// The check runs in a cycle, which takes a pod.
+		const marker = "self-check"
+		if err := s.Put(ctx, object.Pod(marker).Lane("no-such-lane")); err != nil {
+			return err
+		}
+		_, err := s.AwaitPod(ctx, marker, Waiting(HeldByPolicy))
+		return errors.Join(errors.New("the scheduler has not checked its ledger"), err, pods.Delete(ctx, marker, *metav1.NewDeleteOptions(0)))
+	})
+	if err == nil && !strings.Contains(outcome, "The ledger equals") {
+		return errors.New(outcome)
+	}
+	return err
 }

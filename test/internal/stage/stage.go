@@ -78,9 +78,9 @@ func (s *Stage) CheckAllowed(ctx context.Context, request authorizationv1.Resour
 }
 
 // alarming matches RBAC's refusals, but not those of an admission policy.
-var alarming = regexp.MustCompile(`(?m)^.*(forbidden: User|panic|fatal error:).*$`)
+var alarming = regexp.MustCompile(`(?m)^.*(forbidden: User|panic|fatal error:|WARNING: DATA RACE).*$`)
 
-// CheckLog fails if a scheduler's log shows a forbidden request or a panic.
+// CheckLog fails if a scheduler's log shows a forbidden request, a panic or a data race.
 func CheckLog(log string) error {
 	if line := alarming.FindString(log); line != "" {
 		return fmt.Errorf("the scheduler logged: %s", line)
