@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [browser, dist, helm, prometheus]
+  build-tags: [browser, dist, helm, prometheus, soak]
 linters:
   default: standard
   enable:

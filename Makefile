@@ -23,7 +23,11 @@ HELM := kubernetes-helm=4.2.0
 PROMETHEUS := prometheus=2.34.0
 OLDEST_KUBERNETES := kubernetes-server=1.34.3
 
-.PHONY: build dist test test-browser test-chart test-dist fuzz mutants demo sandbox bench bench-live bench-packing lint generate verify-generated help FORCE
+# Tests of what that API server lacks.
+NEEDS_NEWER_SERVER := ^TestRouting
+CONCURRENT_PACKAGES := ./pkg/plugins/... $(addprefix ./pkg/internal/,controller engine eviction ledger metrics mirror offline tracker waitlist)
+
+.PHONY: build dist test test-browser test-chart test-metrics test-oldest test-race soak test-dist fuzz mutants demo sandbox bench bench-live bench-packing lint generate verify-generated help FORCE
 
 build: bin/gpulane-scheduler bin/gpulane ## Build the binaries into bin/
 
@@ -38,6 +42,19 @@ test-browser: ## Open the HTML report in Chromium, which must be on PATH
 
 test-chart: $(TOOLS)/helm $(TOOLS)/kube-apiserver ## Install, upgrade and uninstall the Helm chart on a throw-away cluster
 	go test -count=1 -vet=off -tags helm -run ^TestChart ./test/integration
+
+test-metrics: $(TOOLS)/prometheus ## Run every query of the dashboard and the alerts on a real Prometheus
+	go test -count=1 -vet=off -tags prometheus -run ^TestPrometheus ./test/integration
+
+test-oldest: $(TOOLS)/kube-apiserver ## Run the integration tests on the oldest API server that is supported
+	GPULANE_APISERVER=$(TOOLS)/kube-apiserver go test -count=1 -vet=off -timeout 20m -skip '$(NEEDS_NEWER_SERVER)' ./test/integration
+
+test-race: ## Run the race detector on the packages that share state, and in the real scheduler
+	go test -count=1 -vet=off -race -timeout 60m $(CONCURRENT_PACKAGES)
+	SCHEDULER_GOFLAGS=-race go test -count=1 -vet=off -timeout 60m ./test/integration ./test/faults
+
+soak: ## Run 100,000 pods through one scheduler, and check its heap and its ledger
+	go test -count=1 -vet=off -timeout 3h -tags soak -v ./test/soak $(SOAK_FLAGS)
 
 test-dist: bin/gpulane-controlplane ## Install from an archive and from a git URL, and run both binaries outside the checkout
 	go test -count=1 -vet=off -timeout 60m -tags dist ./test/dist
@@ -80,7 +97,7 @@ help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' Makefile
 
 bin/gpulane-scheduler: FORCE
-	@hack/build.sh $@ ./cmd/$(@F) "$(STAMPED_LDFLAGS)"
+	@GOFLAGS="$(GOFLAGS) $(SCHEDULER_GOFLAGS)" hack/build.sh $@ ./cmd/$(@F) "$(STAMPED_LDFLAGS)"
 
 # With the two links on its PATH, kubectl runs the CLI as a plugin and completes its arguments.
 bin/gpulane: FORCE
