@@ -33,14 +33,9 @@ const (
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: prometheus, namespace: default}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: scraper}
-rules: [{nonResourceURLs: [/metrics], verbs: [get]}]
----
-apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: scraper}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: scraper}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: gpulane-metrics-reader}
 subjects: [{kind: ServiceAccount, name: prometheus, namespace: default}]
 `
 )

@@ -127,9 +127,9 @@ func (r *replica) mentions(phrase string) (count int) {
 	return count
 }
 
-func boundTo(node string, pod *v1.Pod) *v1.Pod {
+func boundCopy(pod *v1.Pod) *v1.Pod {
 	bound := pod.DeepCopy()
-	bound.Spec.NodeName = node
+	bound.Spec.NodeName = "a"
 	return bound
 }
 

@@ -99,7 +99,7 @@ func TestTimeToBind(t *testing.T) {
 	r.become(busy())
 	r.want("longest_wait_seconds", figures{"interactive Queued": 5, "batch Queued": 64, "sweeps Queued": 3})
 	for _, pod := range []*v1.Pod{fresh, old, open, foreign} {
-		r.PodChanged(pod, boundTo("a", pod))
+		r.PodChanged(pod, boundCopy(pod))
 	}
 	r.want("time_to_bind_seconds", figures{"interactive": 5, "batch": 64, "sweeps": 3})
 }
@@ -107,7 +107,7 @@ func TestTimeToBind(t *testing.T) {
 func TestStandbyCountsNothing(t *testing.T) {
 	r, pod := newStandby(t), fixture.Pod("p").Obj()
 	r.PodChanged(nil, pod)
-	r.PodChanged(pod, boundTo("a", pod))
+	r.PodChanged(pod, boundCopy(pod))
 	if diff := cmp.Diff(map[string]figures{"leader": {"": 0}}, r.scrape()); diff != "" {
 		t.Error(diff)
 	}
@@ -122,7 +122,7 @@ func TestMadeUpLanesShareOneValue(t *testing.T) {
 	r.turnDown(fixture.Pod("odd").Obj(), "[made-up-4]")
 	r.Evicted(cluster.Pods[0], eviction.Reclaim, eviction.Evicted)
 	r.pass(time.Second)
-	r.PodChanged(waiting, boundTo("a", waiting))
+	r.PodChanged(waiting, boundCopy(waiting))
 
 	r.want("gpus", figures{"(unknown) A100 borrowed": 3, "A100 free": 5})
 	r.want("waiting_pods", figures{"(unknown) UnknownLane": 1, "batch Other": 1})
@@ -208,7 +208,7 @@ func TestNothingIsKeptOfPodsThatHaveGone(t *testing.T) {
 		case 1:
 			r.PodChanged(pod, fixture.Pod("recreated").On("a").Obj())
 		default:
-			running = append(running, boundTo("a", pod))
+			running = append(running, boundCopy(pod))
 			r.PodChanged(pod, running[len(running)-1])
 		}
 		if len(running) == atOnce {
@@ -317,7 +317,7 @@ func BenchmarkSample(b *testing.B) {
 
 func BenchmarkBinding(b *testing.B) {
 	r, pod := newLeader(b, busy()), fixture.Pod("p").GPUs(1).Obj()
-	bound := boundTo("a", pod)
+	bound := boundCopy(pod)
 	report := cputime.Start(b)
 	for b.Loop() {
 		r.PodChanged(nil, pod)
