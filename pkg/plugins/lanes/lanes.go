@@ -10,10 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
-	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 	"k8s.io/utils/ptr"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/doubt"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/tracker"
 	"github.com/gpulane/gpulane/pkg/internal/waitlist"
@@ -107,7 +107,7 @@ func (pl *plugin) Bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, n
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	return fwk.AsStatus(schedutil.BindPod(ctx, pl.handle.ClientSet(), &v1.Binding{
+	return fwk.AsStatus(doubt.Bind(ctx, pl.handle.ClientSet(), &v1.Binding{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:   pod.Namespace,
 			Name:        pod.Name,
