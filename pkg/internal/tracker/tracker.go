@@ -43,6 +43,7 @@ type Tracker struct {
 	seen    []seenNode
 	places  map[string]int
 	records records
+	orphans orphans
 
 	selfCheckDue atomic.Bool
 
@@ -151,6 +152,7 @@ func (t *Tracker) Sync(logger klog.Logger, nodes []fwk.NodeInfo, scheduling type
 	t.ledger.SetPolicy(rules)
 	t.ledger.SyncDevices()
 	t.syncNodes(logger, nodes)
+	t.syncOrphans()
 
 	t.mu.Lock()
 	t.backlog.setPolicy(rules)
@@ -178,6 +180,8 @@ func (t *Tracker) syncNodes(logger klog.Logger, nodes []fwk.NodeInfo) {
 		}
 		return
 	}
+	// A change to a node that the snapshot lacks leads here too.
+	t.orphans.rules = nil
 	before := slices.Clone(t.seen)
 	t.seen = append(t.seen, make([]seenNode, max(0, len(nodes)-len(t.seen)))...)[:len(nodes)]
 	for i, info := range nodes {
@@ -186,7 +190,7 @@ func (t *Tracker) syncNodes(logger klog.Logger, nodes []fwk.NodeInfo) {
 	for i, node := range before {
 		if (i >= len(nodes) || t.seen[i].name != node.name) && t.places[node.name] == i {
 			delete(t.places, node.name)
-			t.ledger.RemoveNode(node.name)
+			t.removeNode(node.name)
 		}
 	}
 	t.records = newRecords(nodes, func(i int) *ledger.Node { return t.ledger.Node(t.seen[i].name) })

@@ -1,0 +1,30 @@
+package ledger
+
+import v1 "k8s.io/api/core/v1"
+
+// ChargeOrphans counts pods that are bound to a removed node against the lanes and
+// namespaces of the pool that it would be in. That lasts until the function that
+// it returns is called, or the policy changes.
+func (l *Ledger) ChargeOrphans(removed *Node, pods []*v1.Pod) (discharge func()) {
+	pool, rules := l.poolOf(removed), l.policy
+	if pool == nil {
+		return func() {}
+	}
+	counted, units := pool.Resource(&removed.Inventory), map[tenant]int64{}
+	for _, pod := range pods {
+		holder := l.newHolder(pod, removed)
+		units[tenant{holder.namespace, l.LaneOf(holder)}] += holder.Demand.Units(counted)
+	}
+	charge := func(sign int64) {
+		if l.policy != rules {
+			return
+		}
+		for scope, held := range units {
+			pool.charge(scope.namespace, scope.lane, sign*held)
+		}
+		l.settle()
+		pool.recountSlots()
+	}
+	charge(+1)
+	return func() { charge(-1) }
+}
