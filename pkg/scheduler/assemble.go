@@ -49,7 +49,11 @@ func assemble(ctx context.Context, opts *options.Options) (run func() error, err
 	if err != nil {
 		return nil, err
 	}
-	leader, err := controller.NewLeader(config.InformerFactory, dyn, core.Tracker, core.Refiller)
+	watch, err := guardAgainstFaults(ctx, config, sched, core)
+	if err != nil {
+		return nil, err
+	}
+	leader, err := controller.NewLeader(config.InformerFactory, dyn, core.Tracker, core.Refiller, watch.IsCurrent)
 	if err != nil {
 		return nil, err
 	}

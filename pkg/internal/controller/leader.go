@@ -41,18 +41,20 @@ type Leader struct {
 
 	refiller  *refill.Refiller
 	refillDue time.Time
+	// isCurrent is false while the informers may be too far behind to evict by.
+	isCurrent func() bool
 
 	sampleDue time.Time
 }
 
 // NewLeader must be called before the informers start.
-func NewLeader(factory informers.SharedInformerFactory, dyn dynamic.Interface, shared *tracker.Tracker, refiller *refill.Refiller) (*Leader, error) {
+func NewLeader(factory informers.SharedInformerFactory, dyn dynamic.Interface, shared *tracker.Tracker, refiller *refill.Refiller, isCurrent func() bool) (*Leader, error) {
 	census, err := newCensus(factory, shared)
 	if err != nil {
 		return nil, err
 	}
 	shared.Evictor.Observe = census.metrics.Evicted
-	return &Leader{census: census, refiller: refiller, pools: dyn.Resource(v1alpha1.GPUPoolResource)}, nil
+	return &Leader{census: census, refiller: refiller, isCurrent: isCurrent, pools: dyn.Resource(v1alpha1.GPUPoolResource)}, nil
 }
 
 // Run returns when the context ends.
@@ -70,8 +72,10 @@ func (l *Leader) step(ctx context.Context) {
 	if !hasPools && !samples {
 		return
 	}
-	changed := l.census.update()
-	if changed || !l.refillDue.IsZero() && !l.refillDue.After(now) {
+	current, changed := l.isCurrent(), l.census.update()
+	if !current {
+		l.refillDue = now
+	} else if changed || !l.refillDue.IsZero() && !l.refillDue.After(now) {
 		l.refillDue = l.refiller.Step(ctx, l.census.ledger)
 	}
 	if l.statusesStale = l.statusesStale || changed; !l.statusesDue.After(now) {

@@ -81,6 +81,10 @@ func (t *teller) patchStatus(pod *v1.Pod, condition v1.PodCondition, nomination 
 	base.Conditions = slices.DeleteFunc(base.Conditions, func(c v1.PodCondition) bool {
 		return c.Type == v1.PodScheduled || c.Type == v1alpha1.PodGathering
 	})
+	if nomination.Mode() == fwk.ModeOverride {
+		// Likewise the nomination, even an empty one.
+		base.NominatedNodeName = "not " + status.NominatedNodeName
+	}
 	return t.write(t.ctx, pod, base, status)
 }
 
