@@ -121,6 +121,12 @@ func (s *Scheduler) Stop() {
 	s.process.terminate()
 }
 
+// Pause freezes the scheduler, as a stalled machine would.
+func (s *Scheduler) Pause() { s.process.signal(syscall.SIGSTOP) }
+
+// Resume undoes Pause.
+func (s *Scheduler) Resume() { s.process.signal(syscall.SIGCONT) }
+
 // PID returns the scheduler's process ID.
 func (s *Scheduler) PID() int { return s.process.cmd.Process.Pid }
 

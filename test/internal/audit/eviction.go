@@ -1,0 +1,143 @@
+package audit
+
+import (
+	"slices"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+)
+
+// checkEviction looks for a recent state in which a waiting pod or a slot needed the victim's room.
+func (m *moment) checkEviction(victim *pod) error {
+	lane := m.now.lanes[victim.lane]
+	if lane.EvictionPolicy != v1alpha1.EvictionAllowed {
+		return finding(needlessEviction, "%s is in lane %s, which allows no eviction", victim.name, victim.lane)
+	}
+	if ran := victim.evicted.Sub(victim.started); lane.MinRuntime != nil && ran < lane.MinRuntime.Duration {
+		return finding(needlessEviction, "%s had run for %s of its lane's %s", victim.name, ran, lane.MinRuntime.Duration)
+	}
+	why := "there was no policy"
+	// kept has the node on which the scheduler may have kept room for each waiting pod.
+	kept := map[string]string{}
+	for s, later := range m.eachState {
+		s.guessKept(kept, slices.Concat(later, m.soon))
+		if running := s.pods[victim.name]; running == nil || running.node == "" || !s.hasWholePolicy() {
+			continue
+		}
+		c := newCase(s, victim, later, kept)
+		switch {
+		case c.followsItsGang():
+			return nil
+		case c.isCovered():
+			why = "it was within a guarantee"
+		case c.isNeededByASlot() || slices.ContainsFunc(s.waiting(), c.isNeededBy):
+			return nil
+		default:
+			why = "no waiting pod or slot needed it"
+		}
+	}
+	return finding(needlessEviction, "%s was evicted, but %s%s", victim.name, why, m.now)
+}
+
+// guessKept adds the decisions that the API server may not show yet: the waiting pods that
+// are about to be nominated, or to be bound where they could start now.
+func (s *state) guessKept(kept map[string]string, later History) {
+	for _, p := range s.pods {
+		if p.node == "" && p.nominated != "" {
+			kept[p.name] = p.nominated
+		}
+	}
+	for _, e := range later {
+		if e.pod == nil || kept[e.pod.name] != "" {
+			continue
+		}
+		switch p := s.pods[e.pod.name]; {
+		case p == nil || p.node != "":
+		case e.pod.nominated != "":
+			kept[p.name] = e.pod.nominated
+		case e.pod.node != "" && s.admits(p, e.pod.node, s.isEntitled(p, p.gpus)):
+			kept[p.name] = e.pod.node
+		}
+	}
+}
+
+// evictionCase is an eviction, as it would have looked in one state. Where the
+// scheduler's view is not known, each question takes the view that favours it.
+type evictionCase struct {
+	victim *pod
+	// crowded has every pod that may have counted, including those that room was kept for.
+	crowded *state
+	// coming is crowded without the pods evicted so far, and sparse has only those that surely stay.
+	coming, sparse *state
+}
+
+func newCase(s *state, victim *pod, later History, kept map[string]string) *evictionCase {
+	c := &evictionCase{victim: victim, crowded: s.clone()}
+	for _, e := range later {
+		if e.pod != nil && e.pod.isEvicted() && s.pods[e.pod.name] != nil {
+			c.crowded.pods[e.pod.name] = e.pod
+		}
+	}
+	c.sparse = c.crowded.without(func(p *pod) bool { return p.isEvicted() || s.nodes[p.node] == nil })
+	for name, node := range kept {
+		if p := c.crowded.pods[name]; p != nil && p.node == "" {
+			c.crowded.bind(p, node)
+		}
+	}
+	c.coming = c.crowded.without((*pod).isEvicted)
+	return c
+}
+
+func (c *evictionCase) goesWithVictim(p *pod) bool {
+	return p.name == c.victim.name || p.gang != "" && p.gang == c.victim.gang
+}
+
+// followsItsGang is true if a fellow member went first, and was judged for all.
+func (c *evictionCase) followsItsGang() bool {
+	return c.crowded.held(func(p *pod) bool { return c.goesWithVictim(p) && p.isEvicted() }) > 0
+}
+
+// isCovered reports whether the victim fits in a guarantee behind every pod that may be older.
+func (c *evictionCase) isCovered() bool {
+	return slices.ContainsFunc(c.crowded.shares(), func(h share) bool {
+		return h.counts(c.victim) && h.guaranteed >= c.crowded.held(func(p *pod) bool {
+			return h.counts(p) && (p.gang != "" || !p.created.After(c.victim.created))
+		})
+	})
+}
+
+func (c *evictionCase) isOutrankedBy(lane string) bool {
+	return c.sparse.lanes[lane].Rank > c.sparse.lanes[c.victim.lane].Rank
+}
+
+// freesRoomFor reports whether the victim is on a node where evictions could free so many GPUs.
+func (c *evictionCase) freesRoomFor(gpus int64) bool {
+	s := c.sparse
+	for name, n := range s.nodes {
+		if s.held(func(p *pod) bool { return p.node == name && c.goesWithVictim(p) }) > 0 &&
+			n.gpus-s.held(func(p *pod) bool { return p.node == name && !s.isEvictable(p) }) >= gpus {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *evictionCase) isNeededByASlot() bool {
+	buffer := c.sparse.buffer()
+	return buffer.RefillPolicy == v1alpha1.RefillEvict && c.isOutrankedBy(buffer.Lane) &&
+		c.coming.slotsFree() < c.sparse.slotsWanted() && c.freesRoomFor(int64(buffer.Shape.GPUs))
+}
+
+func (c *evictionCase) isNeededBy(unit []*pod) bool {
+	first, gpus := unit[0], gpusOf(unit)
+	if !c.crowded.isComplete(unit) || !c.isOutrankedBy(first.lane) && !c.sparse.isEntitled(first, gpus) {
+		return false
+	}
+	if len(c.sparse.without(c.sparse.isEvictable).limitsPassed(first, gpus)) > 0 {
+		return false
+	}
+	others := c.coming.without(func(p *pod) bool {
+		return slices.ContainsFunc(unit, func(own *pod) bool { return own.name == p.name })
+	})
+	return !others.hasPlaceFor(unit) && (c.freesRoomFor(first.gpus) ||
+		slices.ContainsFunc(others.limitsPassed(first, gpus), func(h share) bool { return h.counts(c.victim) }))
+}

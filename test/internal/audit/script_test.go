@@ -1,0 +1,129 @@
+package audit
+
+import (
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	schedulingv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
+
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/test/internal/object"
+)
+
+const testLag = 3 * time.Second
+
+// script writes a history, from the objects that an API server would hold.
+type script struct {
+	history History
+	now     time.Time
+	pods    map[string]*v1.Pod
+	pool    *v1alpha1.GPUPool
+}
+
+// newScript has the nodes a and b, of two GPUs each. Lane batch may be evicted
+// after a minute, for lanes chat and research.
+func newScript() *script {
+	s := &script{now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), pods: map[string]*v1.Pod{}}
+	for _, lane := range []object.Builder{object.Lane("chat", 100), object.Lane("research", 50), object.Lane("batch", 0).Evictable().MinRuntime(time.Minute)} {
+		s.add(event{lane: lane.Build()[0].(*v1alpha1.Lane)})
+	}
+	return s.node("a", 2).node("b", 2)
+}
+
+func (s *script) add(e event) *script {
+	e.seen = s.now
+	s.history = append(s.history, e)
+	return s
+}
+
+func (s *script) wait(d time.Duration) *script {
+	s.now = s.now.Add(d)
+	return s
+}
+
+// later is after every lag and minRuntime.
+func (s *script) later() *script { return s.wait(time.Hour) }
+
+func (s *script) node(name string, gpus int) *script {
+	node := object.Node(name).GPUs(object.A100, gpus).Build()[0].(*v1.Node)
+	node.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionTrue}}
+	return s.add(event{node: readNode(node)})
+}
+
+func (s *script) with(pool *object.PoolBuilder) *script {
+	s.pool = pool.Build()[0].(*v1alpha1.GPUPool)
+	return s.add(event{pool: s.pool})
+}
+
+func (s *script) deletePool() *script { return s.add(event{pool: s.pool, gone: true}) }
+
+func (s *script) restorePool(generation, observed int64) *script {
+	pool := s.pool.DeepCopy()
+	pool.Generation, pool.Status.ObservedGeneration = generation, observed
+	return s.add(event{pool: pool})
+}
+
+func (s *script) gang(name string, members int32) *script {
+	return s.add(event{group: object.PodGroup(name, members).Build()[0].(*schedulingv1alpha1.PodGroup)})
+}
+
+// create reads a name as LANE-ANYTHING, or LANE-ANYTHING-GANG. The pod has been told why it waits.
+func (s *script) create(name string, gpus int) *script {
+	parts := strings.Split(name, "-")
+	builder := object.Pod(name)
+	if len(parts) == 3 {
+		builder = object.Member(parts[2]).Named(name)
+	}
+	s.pods[name] = builder.Lane(parts[0]).GPUs(gpus).Build()[0].(*v1.Pod)
+	s.pods[name].CreationTimestamp = metav1.NewTime(s.wait(time.Millisecond).now)
+	return s.tell(name, v1.PodReasonUnschedulable, "[GPUsBusy]")
+}
+
+func (s *script) change(name string, change func(*v1.Pod)) *script {
+	change(s.pods[name])
+	return s.add(event{pod: readPod(s.pods[name])})
+}
+
+func (s *script) tell(name, reason, message string) *script {
+	return s.change(name, func(pod *v1.Pod) {
+		pod.Status.Conditions = []v1.PodCondition{{Type: v1.PodScheduled, Status: v1.ConditionFalse, Reason: reason, Message: message}}
+	})
+}
+
+func (s *script) bind(name, node string) *script {
+	return s.change(name, func(pod *v1.Pod) {
+		pod.Spec.NodeName = node
+		pod.Status.Conditions = []v1.PodCondition{{Type: v1.PodScheduled, Status: v1.ConditionTrue, LastTransitionTime: metav1.NewTime(s.now)}}
+	})
+}
+
+func (s *script) run(name string, gpus int, node string) *script {
+	return s.create(name, gpus).bind(name, node)
+}
+
+// fill runs batch-1 and batch-2 on a, and batch-3 and batch-4 on b.
+func (s *script) fill() *script {
+	return s.run("batch-1", 1, "a").run("batch-2", 1, "a").run("batch-3", 1, "b").run("batch-4", 1, "b")
+}
+
+func (s *script) nominate(name, node string) *script {
+	return s.change(name, func(pod *v1.Pod) { pod.Status.NominatedNodeName = node })
+}
+
+func (s *script) evict(name string) *script {
+	return s.change(name, func(pod *v1.Pod) {
+		pod.DeletionGracePeriodSeconds, pod.DeletionTimestamp = new(int64(30)), new(metav1.NewTime(s.now.Add(30*time.Second)))
+	})
+}
+
+func (s *script) refuse(name string) *script {
+	return s.change(name, func(pod *v1.Pod) {
+		pod.Status = v1.PodStatus{Phase: v1.PodFailed, Reason: "OutOfcpu", Message: "no CPU is left"}
+	})
+}
+
+func (s *script) remove(name string) *script {
+	return s.add(event{pod: readPod(s.pods[name]), gone: true})
+}
