@@ -1,4 +1,4 @@
-# Run `make help` for the targets. Only Go and make are needed.
+# Run `make help` for the targets. docs/contributing.md says what each needs.
 
 KUBERNETES_VERSION := $(shell awk '$$1 == "k8s.io/kubernetes" {print $$2}' go.mod)
 # A semantic version, as krew demands, even before the first tag. Outside a checkout it is empty.
@@ -34,7 +34,7 @@ build: bin/gpulane-scheduler bin/gpulane ## Build the binaries into bin/
 dist: ## Build release archives for PLATFORMS, their checksums and a krew manifest into dist/
 	@hack/dist.sh "$(VERSION)" "$(STAMPED_LDFLAGS)"
 
-test: bin/gpulane-scheduler bin/gpulane bin/gpulane-controlplane ## Run every test, the integration tests included
+test: bin/gpulane-scheduler bin/gpulane bin/gpulane-controlplane ## Run every test that needs only Go, the integration and fault tests included
 	go test -count=1 -vet=off -timeout 20m ./...
 
 test-browser: ## Open the HTML report in Chromium, which must be on PATH
@@ -97,7 +97,7 @@ help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' Makefile
 
 bin/gpulane-scheduler: FORCE
-	@GOFLAGS="$(GOFLAGS) $(SCHEDULER_GOFLAGS)" hack/build.sh $@ ./cmd/$(@F) "$(STAMPED_LDFLAGS)"
+	@hack/build.sh $@ ./cmd/$(@F) "$(STAMPED_LDFLAGS)" $(SCHEDULER_GOFLAGS)
 
 # With the two links on its PATH, kubectl runs the CLI as a plugin and completes its arguments.
 bin/gpulane: FORCE

@@ -22,7 +22,7 @@ spec:
   - {name: gpu, resourceClaimTemplateName: one-gpu}
   containers:
   - name: main
-    image: registry.k8s.io/pause:3.10
+    image: example.com/placeholder
     resources:
       claims: [{name: gpu}]
 ---
@@ -35,6 +35,6 @@ spec:
   schedulerName: gpulane
   containers:
   - name: main
-    image: registry.k8s.io/pause:3.10
+    image: example.com/placeholder
     resources:
       limits: {nvidia.com/gpu: 1}

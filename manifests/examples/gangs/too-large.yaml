@@ -24,6 +24,6 @@ spec:
       restartPolicy: Never
       containers:
       - name: main
-        image: registry.k8s.io/pause:3.10
+        image: example.com/placeholder
         resources:
           limits: {nvidia.com/gpu: 4}

@@ -24,7 +24,7 @@ const (
 
 	activeCapacity = "buffer.x-k8s.io/active-capacity"
 	// placeholderImage is never pulled.
-	placeholderImage = "registry.k8s.io/pause:3.10"
+	placeholderImage = "placeholder"
 )
 
 var capacityBufferVersion = schema.GroupVersion{Group: "autoscaling.x-k8s.io", Version: "v1beta1"}

@@ -13,6 +13,6 @@ spec:
       - {name: gpu, resourceClaimTemplateName: one-gpu}
       containers:
       - name: main
-        image: registry.k8s.io/pause:3.10
+        image: example.com/placeholder
         resources:
           claims: [{name: gpu}]
