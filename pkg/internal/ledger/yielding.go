@@ -46,7 +46,7 @@ func (a *Admission) Respect(holds []*Hold) {
 
 // isBoundBy is the order of the promises: guarantee, warm buffer, gathering, rank.
 func (a *Admission) isBoundBy(hold *Hold, gathers bool) bool {
-	v, pool := &a.verdicts[hold.Node.class.index], hold.Node.Pool()
+	v, pool := a.verdictBeside(hold), hold.Node.Pool()
 	if a.System || v.entitled {
 		return false
 	}
@@ -64,6 +64,18 @@ func (a *Admission) isBoundBy(hold *Hold, gathers bool) bool {
 	default:
 		return true
 	}
+}
+
+// verdictBeside is the verdict on a hold's node. A hold bears on its whole pool,
+// so a pod whose claims that node cannot serve is judged by a node that can.
+func (a *Admission) verdictBeside(hold *Hold) *verdict {
+	own := &a.verdicts[hold.Node.class.index]
+	for i := 0; own.units == 0 && a.Claims != nil && i < len(a.verdicts); i++ {
+		if a.Ledger.classes[i].pool == hold.Node.Pool() && a.verdicts[i].units > 0 {
+			return &a.verdicts[i]
+		}
+	}
+	return own
 }
 
 // isYoungerPeerOf leaves priority out, since gathering comes before it.
@@ -85,7 +97,7 @@ func (a *Admission) bind(hold *Hold) {
 // keepShare keeps what the hold's pod needs of the limits that it shares with
 // this one, and of what may be lent for good.
 func (a *Admission) keepShare(hold *Hold, holds *poolHolds) {
-	units := a.verdicts[hold.Node.class.index].units
+	units := a.verdictBeside(hold).units
 	if units == 0 || holds.overLimit != nil {
 		return
 	}

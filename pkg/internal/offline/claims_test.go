@@ -2,6 +2,7 @@ package offline
 
 import (
 	"testing"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
@@ -157,4 +158,21 @@ func (c *Cluster) withClaims(objects *fixture.Cluster) *fixture.Cluster {
 		objects.Claims[i] = c.Claim(types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name})
 	}
 	return objects
+}
+
+func TestClaimsBesideAGatheringOnADevicePluginNode(t *testing.T) {
+	gathering := func(pool *fixture.PoolBuilder) given {
+		return published(draA100s(1), evictableBatch().MinRuntime(24*time.Hour), pool, fixture.Claim("one", 1),
+			a100s("a", 4), batch("x", 3).Namespace("red").On("a"), batch("large", 4).Namespace("red").Age(time.Hour))
+	}
+	play(t, unmodelled(map[string]scenario{
+		"leave it its share of a limit": {
+			given: gathering(batchLimit(4)),
+			then:  then{arrive(claiming("small", "one")), waits("small", "[HeldForOlderPod]")},
+		},
+		"outrank it within their guarantee": {
+			given: gathering(fixture.Pool("a100").Guarantee("own", "default", "", 1).Buffer(fixture.Buffer("chat", "interactive", 1))),
+			then:  then{gathers("large", "a"), arrive(claiming("owner", "one")), runs("owner", "dra")},
+		},
+	}))
 }
