@@ -16,6 +16,7 @@ import (
 
 	"github.com/gpulane/gpulane/pkg/internal/diagnosis"
 	"github.com/gpulane/gpulane/pkg/internal/gang"
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/tracker"
 	"github.com/gpulane/gpulane/pkg/internal/victims"
 	"github.com/gpulane/gpulane/pkg/internal/waitlist"
@@ -120,8 +121,7 @@ func (e *Engine) handleFailure(ctx context.Context, profile framework.Framework,
 		e.fileMember(cycle, entry, found)
 	}
 	if entry.Yields || len(entry.Buffer) > 0 && len(cycle.Holds) > 0 {
-		// A hold can also lapse with no event, as when a victim gets stuck.
-		entry.RetryAt = victims.Earlier(entry.RetryAt, e.clock.Now().Add(recheckHolds))
+		entry.RetryAt = victims.Earlier(entry.RetryAt, e.nextLapse(cycle.Holds))
 	}
 	previous, _ := e.Waitlist.Lookup(queued.Pod.UID)
 	news := previous == nil || previous.Substance != entry.Substance
@@ -146,6 +146,18 @@ func (e *Engine) handleFailure(ctx context.Context, profile framework.Framework,
 		report: report, message: entry.Message, gathering: remedy.Gathering,
 		news: news, reminder: queued.WasFlushedFromUnschedulable,
 	}, queued, status, nomination, start)
+}
+
+// nextLapse is when a hold may end with no event, as one does when a pod that it counts on gets stuck.
+func (e *Engine) nextLapse(holds []*ledger.Hold) time.Time {
+	outlook := e.Evictor.Outlook()
+	next := outlook.Now.Add(recheckHolds)
+	for _, hold := range holds {
+		for _, holder := range hold.Leaving() {
+			next = victims.Earlier(next, outlook.GiveUpOn(holder))
+		}
+	}
+	return next
 }
 
 func rejectedBeyondLedger(found *framework.Diagnosis) bool {

@@ -32,6 +32,9 @@ func GatheredFor(request *Request, node *Node) *Hold {
 // KeepsRoomOn is false on every node while a limit keeps the hold's pod waiting.
 func (h *Hold) KeepsRoomOn(node *Node) bool { return h.Node == node && h.over == 0 }
 
+// Leaving returns the pods whose room a hold for a buffer counts on.
+func (h *Hold) Leaving() []*Holder { return h.leaving }
+
 // Rivals reports whether two gatherings may not go on at once: there is one for
 // each pool and lane, beside one for each namespace that waits for its own quota.
 func (h *Hold) Rivals(other *Hold) bool {

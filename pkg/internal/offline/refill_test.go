@@ -52,6 +52,16 @@ func TestRefill(t *testing.T) {
 				after(50 * time.Minute), gone("slow"), waits("again"), arrive(chat("burst", 2)), runs("burst", "a"),
 			},
 		},
+		"and lets it go the moment that the other victim is stuck": {
+			given: given{
+				evictableBatch(), fixture.Pool("a100").Buffer(fixture.Buffer("chat", "interactive", 1).GPUs(2).CPU("8").Evicts()), a100s("a", 2).CPU("8"),
+				batch("quick", 1).Grace(time.Second).On("a"), batch("hung", 1).Grace(time.Minute).On("a"),
+			},
+			then: then{
+				evicts("hung", "quick"), after(10 * time.Second), gone("quick"), arrive(fixture.Pod("again").CPU("1")),
+				after(169 * time.Second), waits("again", "[WarmBufferProtected]"), after(time.Second), runs("again", "a"),
+			},
+		},
 		"keeps to its rate": {
 			given: append(running(4), evictableBatch(), refilling(4, 1), a100s("a", 4)),
 			args:  `{"refillEvictionsPerMinute": 12}`,
