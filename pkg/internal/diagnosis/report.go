@@ -75,6 +75,14 @@ func (r *Report) Reason() string {
 	return v1.PodReasonUnschedulable
 }
 
+// LeadingCode is that of the first cause.
+func (r *Report) LeadingCode() Code {
+	if len(r.Causes) == 0 {
+		return Other
+	}
+	return r.Causes[0].Code
+}
+
 // Verdict is the sentences that lead a message.
 func (r *Report) Verdict() string {
 	verdict := "Needs a change."

@@ -110,6 +110,7 @@ func (e *Engine) handleFailure(ctx context.Context, profile framework.Framework,
 		Substance: report.Substance(),
 		Gist:      report.Gist(),
 		Message:   report.Message(diagnosis.ConditionLimit),
+		Code:      string(report.LeadingCode()),
 	}
 	if remedy.Nominated() != "" {
 		entry.Awaits = sets.New[types.UID]()
@@ -127,7 +128,7 @@ func (e *Engine) handleFailure(ctx context.Context, profile framework.Framework,
 	news := previous == nil || previous.Substance != entry.Substance
 	// Counts and node names are brought up to date only by the periodic retry.
 	if !news && !queued.WasFlushedFromUnschedulable {
-		entry.Message = previous.Message
+		entry.Message, entry.Code = previous.Message, previous.Code
 	}
 	e.Waitlist.File(entry, cycle.Epoch)
 	e.Decide(cycle.Pod, tracker.Intent{Nominated: remedy.Nominated(), Gathering: remedy.Gathering, Gathered: remedy.Gathered, Unplaceable: cycle.Refused || refusedUpstream})

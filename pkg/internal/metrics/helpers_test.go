@@ -72,10 +72,10 @@ func (r *replica) pass(period time.Duration) {
 	r.Sample()
 }
 
-// turnDown has a pod wait, with a message.
-func (r *replica) turnDown(pod *v1.Pod, message string) {
+// turnDown has a pod wait, for a cause.
+func (r *replica) turnDown(pod *v1.Pod, code string) {
 	r.PodChanged(nil, pod)
-	r.shared.Waitlist.File(&waitlist.Entry{Request: ledger.NewRequest(gpu.Builtin(), r.shared.Store.Policy(), pod), Message: message}, 0)
+	r.shared.Waitlist.File(&waitlist.Entry{Request: ledger.NewRequest(gpu.Builtin(), r.shared.Store.Policy(), pod), Code: code}, 0)
 }
 
 // figures are by the values of a series' labels, in the order of their names.

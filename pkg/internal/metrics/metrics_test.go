@@ -51,7 +51,7 @@ func TestPoolsOfOneNameDoNotFailTheScrape(t *testing.T) {
 
 func TestCountersAgreeWithTheBill(t *testing.T) {
 	r, starved := newLeader(t, busy()), fixture.Pod("starved").GPUs(1).CPU("2").Models("T4").Obj()
-	r.turnDown(starved, "[GPUsStranded]")
+	r.turnDown(starved, "GPUsStranded")
 	r.Sample()
 	for range 4 {
 		r.pass(30 * time.Minute)
@@ -118,8 +118,8 @@ func TestMadeUpLanesShareOneValue(t *testing.T) {
 		fixture.Pod("by-label").Lane("made-up-1").GPUs(1).On("a"),
 		fixture.Namespace("tenant").DefaultLane("made-up-2"), fixture.Pod("by-namespace").Namespace("tenant").Scheduler("other").GPUs(2).On("a"))
 	r, waiting := newLeader(t, cluster), fixture.Pod("waiting").Lane("made-up-3").Obj()
-	r.turnDown(waiting, "Needs a change. [UnknownLane] There is no lane made-up-3.")
-	r.turnDown(fixture.Pod("odd").Obj(), "[made-up-4]")
+	r.turnDown(waiting, "UnknownLane")
+	r.turnDown(fixture.Pod("odd").Obj(), "Other")
 	r.Evicted(cluster.Pods[0], eviction.Reclaim, eviction.Evicted)
 	r.pass(time.Second)
 	r.PodChanged(waiting, boundCopy(waiting))
@@ -234,7 +234,7 @@ func TestNoEventIsLostWhileSamplesAndScrapesRun(t *testing.T) {
 		func(*v1.Pod) { r.scrape() },
 		func(*v1.Pod) { Searched(FellBack) },
 		func(pod *v1.Pod) { r.Evicted(pod, eviction.Refill, eviction.Refused) },
-		func(pod *v1.Pod) { r.turnDown(pod, "[GPUsBusy]") },
+		func(pod *v1.Pod) { r.turnDown(pod, "GPUsBusy") },
 	} {
 		group.Go(func() {
 			for i := range events {
@@ -302,7 +302,7 @@ func BenchmarkSample(b *testing.B) {
 			}
 			r := newLeader(b, cluster)
 			for _, pod := range fleet.Arrivals(waiting) {
-				r.turnDown(pod, "May clear by itself. [GPUsBusy] All are held.")
+				r.turnDown(pod, "GPUsBusy")
 			}
 			pause := r.Sample().Sub(r.time.Now())
 			report := cputime.Start(b)

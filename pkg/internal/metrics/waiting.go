@@ -79,7 +79,7 @@ func (s sample) addWaiters(waiters []waiter, rules *policy.Policy, list *waitlis
 	for _, w := range waiters {
 		key := group{laneLabel(rules, rules.RequestedLane(w.pod)), queued}
 		if entry, first := list.Lookup(w.pod.UID); entry != nil {
-			if key.reason = diagnosis.LeadingCode(entry.Message); first {
+			if key.reason = diagnosis.Code(entry.Code); first {
 				firsts = append(firsts, w.pod)
 			}
 		}

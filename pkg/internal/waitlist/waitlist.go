@@ -61,8 +61,8 @@ type Entry struct {
 	// Substance identifies what the pod was told, and Gist the part of that which
 	// doesn't come and go with other pods.
 	Substance, Gist string
-	// Message is what the pod's condition should say.
-	Message string
+	// Message is what the pod's condition should say, and Code that of its first cause.
+	Message, Code string
 
 	line string
 }
