@@ -25,7 +25,7 @@ OLDEST_KUBERNETES := kubernetes-server=1.34.3
 
 # Tests of what that API server lacks.
 NEEDS_NEWER_SERVER := ^TestRouting
-CONCURRENT_PACKAGES := ./pkg/plugins/... $(addprefix ./pkg/internal/,controller engine eviction ledger metrics mirror offline tracker waitlist)
+CONCURRENT_PACKAGES := ./pkg/plugins/... $(addprefix ./pkg/internal/,controller doubt engine eviction fence ledger metrics mirror offline tracker waitlist)
 
 .PHONY: build dist test test-browser test-chart test-metrics test-oldest test-race soak test-dist fuzz mutants demo sandbox bench bench-live bench-packing lint generate verify-generated help FORCE
 

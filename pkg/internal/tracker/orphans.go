@@ -1,8 +1,6 @@
 package tracker
 
 import (
-	v1 "k8s.io/api/core/v1"
-
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/policy"
 )
@@ -33,20 +31,21 @@ func (t *Tracker) syncOrphans() {
 	if len(o.nodes) == 0 || o.rules == t.ledger.Policy() {
 		return
 	}
-	for _, discharge := range o.discharge {
-		discharge()
-	}
-	o.rules, o.discharge = t.ledger.Policy(), nil
+	o.dischargeAll()
+	o.rules = t.ledger.Policy()
 	for name, node := range o.nodes {
 		info, err := t.journal.GetNode(name)
 		if err != nil || t.ledger.Node(name) != nil {
 			delete(o.nodes, name)
 			continue
 		}
-		var pods []*v1.Pod
-		for _, pod := range info.GetPods() {
-			pods = append(pods, pod.GetPod())
-		}
-		o.discharge = append(o.discharge, t.ledger.ChargeOrphans(node, pods))
+		o.discharge = append(o.discharge, t.ledger.ChargeOrphans(node, podsOn(info)))
 	}
+}
+
+func (o *orphans) dischargeAll() {
+	for _, discharge := range o.discharge {
+		discharge()
+	}
+	o.rules, o.discharge = nil, nil
 }

@@ -20,6 +20,9 @@ func (t *Tracker) selfCheck(logger klog.Logger, infos []fwk.NodeInfo, nominees [
 		nodes[info.Node()] = podsOn(info)
 		pods += len(info.GetPods())
 	}
+	// A rebuild cannot know in which pool a deleted node was.
+	t.orphans.dischargeAll()
+	defer t.syncOrphans()
 	kept, rebuilt := t.ledger.Discrepancies(nodes, nominees)
 	if len(kept)+len(rebuilt) == 0 {
 		logger.Info("The ledger equals a fresh rebuild", "nodes", len(nodes), "pods", pods)
