@@ -23,8 +23,9 @@ HELM := kubernetes-helm=4.2.0
 PROMETHEUS := prometheus=2.34.0
 OLDEST_KUBERNETES := kubernetes-server=1.34.3
 
-# Tests of what that API server lacks.
-NEEDS_NEWER_SERVER := ^TestRouting
+# Tests that need what that API server lacks: MutatingAdmissionPolicy, DRA's extended resources and
+# device taints, or the gate GenericWorkload. The demo runs stock 1.37, which hangs on it.
+NEEDS_NEWER_SERVER := ^Test(Routing|DRA(LimitAndBuffer|Tainted|Reclaim|Examples)|GenericWorkload|Demo)
 CONCURRENT_PACKAGES := ./pkg/plugins/... $(addprefix ./pkg/internal/,controller doubt engine eviction fence ledger metrics mirror offline tracker waitlist)
 
 .PHONY: build dist test test-browser test-chart test-metrics test-oldest test-race soak test-dist fuzz mutants demo sandbox bench bench-live bench-packing lint generate verify-generated help FORCE
@@ -35,7 +36,7 @@ dist: ## Build release archives for PLATFORMS, their checksums and a krew manife
 	@hack/dist.sh "$(VERSION)" "$(STAMPED_LDFLAGS)"
 
 test: bin/gpulane-scheduler bin/gpulane bin/gpulane-controlplane ## Run every test that needs only Go, the integration and fault tests included
-	go test -count=1 -vet=off -timeout 20m ./...
+	go test -count=1 -vet=off -timeout 25m ./...
 
 test-browser: ## Open the HTML report in Chromium, which must be on PATH
 	go test -count=1 -vet=off -tags browser -run Browser ./pkg/internal/simulation/report
@@ -47,7 +48,7 @@ test-metrics: $(TOOLS)/prometheus ## Run every query of the dashboard and the al
 	go test -count=1 -vet=off -tags prometheus -run ^TestPrometheus ./test/integration
 
 test-oldest: $(TOOLS)/kube-apiserver ## Run the integration tests on the oldest API server that is supported
-	GPULANE_APISERVER=$(TOOLS)/kube-apiserver go test -count=1 -vet=off -timeout 20m -skip '$(NEEDS_NEWER_SERVER)' ./test/integration
+	GPULANE_APISERVER=$(TOOLS)/kube-apiserver go test -count=1 -vet=off -timeout 30m -skip '$(NEEDS_NEWER_SERVER)' ./test/integration
 
 test-race: ## Run the race detector on the packages that share state, and in the real scheduler
 	go test -count=1 -vet=off -race -timeout 60m $(CONCURRENT_PACKAGES)

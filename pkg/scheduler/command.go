@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apiserver/pkg/server"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/tools/cache"
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/cli/globalflag"
@@ -22,6 +23,7 @@ import (
 	"k8s.io/klog/v2"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
 
 	"github.com/gpulane/gpulane/pkg/internal/engine"
@@ -80,8 +82,7 @@ func runCommand(cmd *cobra.Command, opts *options.Options) error {
 	if opts.InformerName, err = cache.NewInformerName(commandName); err != nil {
 		return err
 	}
-	// Upstream reads the file too, but its errors don't name it.
-	config, err := engine.LoadConfig(opts.ConfigFile)
+	cfg, err := checkConfig(opts.ConfigFile)
 	if err != nil {
 		return err
 	}
@@ -89,10 +90,24 @@ func runCommand(cmd *cobra.Command, opts *options.Options) error {
 	ctx, cancel := context.WithCancel(server.SetupSignalContext())
 	defer cancel()
 	klog.FromContext(ctx).Info("Starting gpulane", "version", version.Get().Version)
-	if err := start(ctx, opts, cmp.Or(config.ClientConnection.Kubeconfig, opts.Deprecated.Kubeconfig)); ctx.Err() == nil {
+	if err := start(ctx, opts, cmp.Or(cfg.ClientConnection.Kubeconfig, opts.Deprecated.Kubeconfig)); ctx.Err() == nil {
 		return err
 	}
 	return nil
+}
+
+// checkConfig refuses what it can without an API server. Upstream reads the file
+// again, but its errors don't name it.
+func checkConfig(path string) (*config.KubeSchedulerConfiguration, error) {
+	// The server's version may yet change the gates, which warn of each that has been read by then.
+	gates := utilfeature.DefaultFeatureGate
+	utilfeature.DefaultFeatureGate = gates.DeepCopy()
+	defer func() { utilfeature.DefaultFeatureGate = gates }()
+
+	if err := engine.CheckFeatureGates(); err != nil {
+		return nil, fmt.Errorf("cannot start: %w", err)
+	}
+	return engine.LoadConfig(path)
 }
 
 // start returns once the scheduler has stopped.

@@ -24,10 +24,10 @@ func TestBadConfigurationStopsStartUp(t *testing.T) {
 		name, config string
 		phrases      []string
 	}{
-		{"unknown argument", fitArgs("{hideNodeDetail: true}"), []string{"GPUFit", `unknown field "hideNodeDetail"`, `did you mean "hideNodeDetails"?`}},
-		{"argument of the wrong type", fitArgs("{hideNodeDetails: please}"), []string{"GPUFit", "hideNodeDetails", "bool"}},
+		{"unknown argument", fitArgs("{hideNodeDetail: true}"), []string{"config.yaml:9", "pluginConfig[0].args.hideNodeDetail: unknown field", `did you mean "hideNodeDetails"?`}},
+		{"argument of the wrong type", fitArgs("{hideNodeDetails: please}"), []string{"pluginConfig[0].args.hideNodeDetails", "expected true or false"}},
 		{"invalid argument", fitArgs("{models: [{name: Z9, vendor: nvidia, computeCapability: high}]}"), []string{"GPUFit", "models[0]", "computeCapability"}},
-		{"misspelt dry run", reclaimArgs("{dryrun: true}"), []string{"Reclaim", `did you mean "dryRun"?`}},
+		{"misspelt dry run", reclaimArgs("{dryrun: true}"), []string{"pluginConfig[0].args.dryrun", `did you mean "dryRun"?`}},
 		{"misspelt plugin", "profiles: [{pluginConfig: [{name: GPUFitt, args: {}}]}]", []string{"pluginConfig[0]", `did you mean "GPUFit"?`}},
 		{"stock preemption", "profiles: [{plugins: {multiPoint: {enabled: [{name: DefaultPreemption}]}}}]", []string{"DefaultPreemption must be disabled"}},
 	} {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,12 +48,21 @@ func (c *cluster) storeStrictly(written *unstructured.Unstructured) *unstructure
 	c.t.Helper()
 	resource, _ := meta.UnsafeGuessKindToResource(written.GroupVersionKind())
 	ctx, client := c.t.Context(), c.Dynamic.Resource(resource).Namespace(written.GetNamespace())
-	if written.GetKind() == "Namespace" {
+	strict := metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict}
+	switch node, _, _ := unstructured.NestedString(written.Object, "spec", "nodeName"); {
+	case written.GetKind() == "Namespace":
 		// It outlives the test, and must be ready for pods.
 		manifest, err := json.Marshal(written)
 		c.must(errors.Join(err, c.Apply(ctx, manifest)))
-	} else {
-		_, err := client.Create(ctx, written, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+	case node != "":
+		// Only a binding may give a pod both a node and its lane.
+		unbound := written.DeepCopy()
+		unstructured.RemoveNestedField(unbound.Object, "spec", "nodeName")
+		_, err := client.Create(ctx, unbound, strict)
+		binding := &v1.Binding{ObjectMeta: metav1.ObjectMeta{Name: written.GetName()}, Target: v1.ObjectReference{Name: node}}
+		c.must(errors.Join(err, c.Client.CoreV1().Pods(written.GetNamespace()).Bind(ctx, binding, metav1.CreateOptions{})))
+	default:
+		_, err := client.Create(ctx, written, strict)
 		c.must(err)
 	}
 	if _, hasStatus := written.Object["status"]; hasStatus {

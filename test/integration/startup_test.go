@@ -23,6 +23,7 @@ func TestSchedulerEmulatesItsServer(t *testing.T) {
 	c.must(err)
 	c.start(object.Node("gpu-0").GPUs(object.A100, 1), gpuPod())
 	c.wantOn("pod", "gpu-0")
+	c.wantNoMention(c.scheduler.Log(), "Warning")
 	metrics, err := c.scheduler.Metrics(t.Context())
 	c.must(err)
 	c.wantEqual("the version metric", c.sumCounter(metrics, "version_info", `emulation="1.`+cmp.Or(server.EmulationMinor, server.Minor)+`"`), 1)

@@ -98,7 +98,7 @@ func (e *examiner) unservedCause(r *route, source *dra.Source) Cause {
 		return Cause{
 			Code:    DeviceClassMissing,
 			Facts:   fmt.Sprintf("%s offers its GPUs only through DRA, and no DeviceClass stands for %s", e.where(r), source.Resource),
-			Fix:     fmt.Sprintf("set extendedResourceName: %s on the driver's DeviceClass, or use a claim", source.Resource),
+			Fix:     fmt.Sprintf("set extendedResourceName: %s on the driver's DeviceClass (from Kubernetes 1.36), or use a claim", source.Resource),
 			subject: string(source.Resource),
 		}
 	case published:

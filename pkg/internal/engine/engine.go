@@ -74,7 +74,7 @@ type Engine struct {
 
 // New checks a configuration that SetDefaults has filled, and returns its engine.
 func New(cfg *config.KubeSchedulerConfiguration, clock clock.PassiveClock) (*Engine, error) {
-	if err := checkFeatureGates(); err != nil {
+	if err := CheckFeatureGates(); err != nil {
 		return nil, err
 	}
 	settings, err := readSettings(cfg.Profiles)

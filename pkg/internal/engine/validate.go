@@ -15,9 +15,9 @@ import (
 	"github.com/gpulane/gpulane/pkg/plugins/reclaim"
 )
 
-// checkFeatureGates refuses the features, all off by default, that would break
+// CheckFeatureGates refuses the features, all off by default, that would break
 // one of gpulane's promises.
-func checkFeatureGates() error {
+func CheckFeatureGates() error {
 	for _, refused := range []struct {
 		gate featuregate.Feature
 		why  string
