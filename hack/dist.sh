@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds a release: an archive of both binaries for each platform, their checksums,
-# and a krew manifest. The same source gives the same bytes. It needs GNU tar and sha256sum.
+# and a krew manifest. One commit and Go version give the same archives. It needs GNU tar and sha256sum.
 #
 # Usage: hack/dist.sh VERSION LDFLAGS    (make dist gives both)
 #   PLATFORMS     OS/ARCH pairs, split by spaces

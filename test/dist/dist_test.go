@@ -52,8 +52,8 @@ func TestArchive(t *testing.T) {
 
 	wantEqual(t, "the regular files", []string{"gpulane", "gpulane-scheduler"}, regularFiles(t, filepath.Join(dist, archive)))
 	shell{t: t, dir: bin}.run("tar", "-xzf", filepath.Join(dist, archive))
-	installed := installation{t, bin}
-	installed.wantVersion(release)
+	installed := installation{t, bin, release}
+	installed.wantVersion()
 	installed.wantStampedScheduler()
 	installed.wantMainJobs()
 }
@@ -88,8 +88,8 @@ func TestGoInstallFromGit(t *testing.T) {
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + repository + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
 	}}.run("go", "install", module+"/cmd/...@"+commit)
 
-	installed := installation{t, bin}
-	installed.wantVersion("v0.0.0-20260101000000-" + commit[:12])
+	installed := installation{t, bin, "v0.0.0-20260101000000-" + commit[:12]}
+	installed.wantVersion()
 	installed.wantMainJobs()
 }
 
@@ -110,7 +110,7 @@ func TestDockerfileBuildsFromItsContext(t *testing.T) {
 	shell{t: t, dir: context, env: []string{"TARGETOS=" + runtime.GOOS, "TARGETARCH=" + runtime.GOARCH, "VERSION=" + release}}.run("sh", "-c", command)
 
 	bin := filepath.Join(context, "bin")
-	installation{t, bin}.wantStampedScheduler()
+	installation{t, bin, release}.wantStampedScheduler()
 	// The image has no C library.
 	wantPhrases(t, shell{t: t, dir: bin}.run("go", "version", "-m", "gpulane-scheduler"), "CGO_ENABLED=0", "-trimpath=true")
 }

@@ -3,7 +3,6 @@
 package dist
 
 import (
-	"bytes"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -17,10 +16,10 @@ import (
 	"github.com/gpulane/gpulane/test/internal/stage"
 )
 
-// installation is a directory with the binaries, outside the checkout.
+// installation is a directory with the binaries of one version, outside the checkout.
 type installation struct {
-	t   *testing.T
-	bin string
+	t            *testing.T
+	bin, version string
 }
 
 func (i installation) path(binary string) string { return filepath.Join(i.bin, binary) }
@@ -31,10 +30,10 @@ func (i installation) kubernetesVersion() string {
 	return strings.TrimSpace(shell{t: i.t, dir: checkout(i.t)}.run("go", "list", "-m", "-f", "{{.Version}}", "k8s.io/kubernetes"))
 }
 
-func (i installation) wantVersion(want string) {
+func (i installation) wantVersion() {
 	var got struct{ Version, Kubernetes, Platform string }
 	must(i.t, json.Unmarshal([]byte(i.shell().run(i.path("gpulane"), "version", "-o", "json")), &got))
-	wantEqual(i.t, "gpulane version", []string{want, i.kubernetesVersion(), platform}, []string{got.Version, got.Kubernetes, got.Platform})
+	wantEqual(i.t, "gpulane version", []string{i.version, i.kubernetesVersion(), platform}, []string{got.Version, got.Kubernetes, got.Platform})
 }
 
 // Feature gates derive from this version, so it must be Kubernetes'.
@@ -50,14 +49,16 @@ func (i installation) wantMainJobs() {
 	t.Cleanup(cluster.Stop)
 	s := &stage.Stage{Cluster: cluster, Patience: stage.DefaultPatience}
 
-	var log bytes.Buffer
+	log, err := os.Create(i.path("scheduler.log"))
+	must(t, err)
+	defer log.Close()
 	scheduler := i.shell().command(i.path("gpulane-scheduler"), "--kubeconfig="+cluster.Kubeconfig, "--secure-port=0")
-	scheduler.Stderr = &log
+	scheduler.Stderr = log
 	must(t, scheduler.Start())
 	t.Cleanup(func() {
 		// The end of the test's context has killed it.
 		if err := scheduler.Wait(); t.Failed() {
-			t.Logf("the scheduler ended with %v, and logged:\n%s", err, &log)
+			t.Logf("the scheduler ended with %v, and logged:\n%s", err, read(t, i.bin, "scheduler.log"))
 		}
 	})
 
@@ -65,6 +66,7 @@ func (i installation) wantMainJobs() {
 	first, err := s.AwaitPod(ctx, "first", stage.Running)
 	must(t, err)
 	wantEqual(t, "the node", "gpu-1", first.Spec.NodeName)
+	wantPhrases(t, string(read(t, i.bin, "scheduler.log")), `version="`+i.version+`"`)
 	must(t, s.Put(ctx, object.Pod("second").GPUs(1)))
 	_, err = s.AwaitPod(ctx, "second", stage.Waiting(v1.PodReasonUnschedulable, "[GPUsBusy]"))
 	must(t, err)
@@ -73,7 +75,7 @@ func (i installation) wantMainJobs() {
 	for _, name := range []string{"gpulane", "kubectl-gpulane"} {
 		explanation, status := i.shell().try(i.path(name), "explain", "second", "--kubeconfig="+cluster.Kubeconfig)
 		wantEqual(t, name+"'s exit status", 1, status)
-		wantPhrases(t, explanation, "[GPUsBusy]", "default/first")
+		wantPhrases(t, explanation, "[GPUsBusy]", "(first)")
 	}
 	wantPhrases(t, i.shell().run(i.path("kubectl-gpulane"), "--help"), "kubectl gpulane explain")
 	// The page needs the templates and fonts that the binary embeds.
