@@ -4,7 +4,7 @@
 #
 # Usage: hack/dist.sh VERSION LDFLAGS    (make dist gives both)
 #   PLATFORMS     OS/ARCH pairs, split by spaces
-#   DOWNLOAD_URL  where the archives will be served; by default, where they lie
+#   DOWNLOAD_URL  where the archives will be served; without it, krew needs --archive
 #   DIST          the directory to write to (default dist)
 set -euo pipefail
 version=$1 ldflags=$2
