@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/version"
@@ -11,9 +12,10 @@ import (
 func FuzzServedVersion(f *testing.F) {
 	f.Add(uint8(34), "-eks-113cf36")
 	f.Add(uint8(37), "+k3s1")
+	f.Add(uint8(30), "\n")
 	f.Fuzz(func(t *testing.T, minor uint8, suffix string) {
 		told := fmt.Sprint(minor)
-		git := "v1." + told + ".3-" + suffix
+		git := "v1." + told + ".3-" + strings.ReplaceAll(suffix, "\n", "") // A version of two lines is refused.
 		for _, info := range []version.Info{
 			{GitVersion: git},
 			{GitVersion: suffix, Major: "1", Minor: told + "+"},
