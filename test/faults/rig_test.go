@@ -117,4 +117,7 @@ func (r *rig) audit() {
 	})
 	r.t.Logf("seed %d: %d events, %+v", *seed, len(history), r.recorder.Tally())
 	r.must(errors.Join(history.Review(lag), atRest))
+	if r.stream != nil && !history.MetALimit() {
+		r.t.Error("the stream never ran into a limit")
+	}
 }

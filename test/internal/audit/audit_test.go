@@ -58,6 +58,13 @@ func TestLimits(t *testing.T) {
 	}.check(t, review)
 }
 
+func TestMetALimit(t *testing.T) {
+	s := newScript().create("batch-1", 1)
+	if s.history.MetALimit() || !s.tell("batch-1", "HeldByPolicy", "[LaneLimitReached]").history.MetALimit() {
+		t.Error("want true only once a pod has been told of a limit")
+	}
+}
+
 func TestEvictions(t *testing.T) {
 	full := func() *script { return newScript().fill().later() }
 	fullWith := func(p *object.PoolBuilder) *script { return newScript().with(p).fill().later() }

@@ -7,6 +7,7 @@ package audit
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,6 +36,11 @@ type event struct {
 	group *schedulingv1alpha1.PodGroup
 }
 
+// MetALimit reports whether a limit has held any pod back, without which none could have been passed.
+func (h History) MetALimit() bool {
+	return slices.ContainsFunc(h, func(e event) bool { return e.pod != nil && e.pod.limited })
+}
+
 // pod is little enough to keep every version of. Its name, like its gang's, is
 // NAMESPACE/NAME.
 type pod struct {
@@ -49,6 +55,8 @@ type pod struct {
 	refusal string
 	// told is set if it has been given a reason to wait, and gathers if room is gathered for it.
 	told, gathers bool
+	// limited is set if that reason is a limit.
+	limited bool
 }
 
 func (p *pod) isEvicted() bool { return !p.evicted.IsZero() }
@@ -84,6 +92,7 @@ func readPod(object *v1.Pod) *pod {
 			p.started = condition.LastTransitionTime.Time
 		default:
 			p.told = condition.Reason != v1.PodReasonSchedulerError && strings.Contains(condition.Message, "[")
+			p.limited = strings.Contains(condition.Message, "LimitReached]")
 		}
 	}
 	return p
