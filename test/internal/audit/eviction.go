@@ -3,6 +3,8 @@ package audit
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 )
 
@@ -15,7 +17,9 @@ func (m *moment) checkEviction(victim *pod) error {
 	if ran := victim.evicted.Sub(victim.started); lane.MinRuntime != nil && ran < lane.MinRuntime.Duration {
 		return finding(needlessEviction, "%s had run for %s of its lane's %s", victim.name, ran, lane.MinRuntime.Duration)
 	}
-	why := "there was no policy"
+	why, unseen := "there was no policy", m.unseen()
+	// Refill runs beside scheduling, so what the scheduler has seen says nothing of it.
+	maybeForSlot := !slices.ContainsFunc(m.soon, func(e event) bool { return e.reclaimed == victim.uid })
 	// kept has the node on which the scheduler may have kept room for each waiting pod.
 	kept := map[string]string{}
 	for s, later := range m.eachState {
@@ -23,19 +27,38 @@ func (m *moment) checkEviction(victim *pod) error {
 		if running := s.pods[victim.name]; running == nil || running.node == "" || !s.hasWholePolicy() {
 			continue
 		}
-		c := newCase(s, victim, later, kept)
+		c, maybeForPod := newCase(s, victim, later, kept), len(later) <= unseen
 		switch {
 		case c.followsItsGang():
 			return nil
 		case c.isCovered():
 			why = "it was within a guarantee"
-		case c.isNeededByASlot() || slices.ContainsFunc(s.waiting(), c.isNeededBy):
+		case maybeForSlot && c.isNeededByASlot(), maybeForPod && slices.ContainsFunc(s.waiting(), c.isNeededBy):
 			return nil
 		default:
 			why = "no waiting pod or slot needed it"
 		}
 	}
 	return finding(needlessEviction, "%s was evicted, but %s%s", victim.name, why, m.now)
+}
+
+// unseen returns how many of the recent events the scheduler may have missed. One that
+// has bound a pod, or told it why it waits, has seen all up to that pod's creation.
+func (m *moment) unseen() int {
+	unseen, created := len(m.recent), map[types.UID]int{}
+	for i, e := range m.recent {
+		switch {
+		case e.node != nil || e.gone && (e.lane != nil || e.pool != nil):
+			// These come by other watches.
+			return len(m.recent)
+		case e.pod == nil || m.early.pods[e.pod.name] != nil:
+		case created[e.pod.uid] == 0:
+			created[e.pod.uid] = i + 1
+		case e.pod.told || e.pod.node != "":
+			unseen = min(unseen, len(m.recent)-created[e.pod.uid])
+		}
+	}
+	return unseen
 }
 
 // guessKept adds the decisions that the API server may not show yet: the waiting pods that
@@ -64,6 +87,8 @@ func (s *state) guessKept(kept map[string]string, later History) {
 // scheduler's view is not known, each question takes the view that favours it.
 type evictionCase struct {
 	victim *pod
+	// later are the events between that state and the eviction.
+	later History
 	// crowded has every pod that may have counted, including those that room was kept for.
 	crowded *state
 	// coming is crowded without the pods evicted so far, and sparse has only those that surely stay.
@@ -71,7 +96,7 @@ type evictionCase struct {
 }
 
 func newCase(s *state, victim *pod, later History, kept map[string]string) *evictionCase {
-	c := &evictionCase{victim: victim, crowded: s.clone()}
+	c := &evictionCase{victim: victim, later: later, crowded: s.clone()}
 	for _, e := range later {
 		if e.pod != nil && e.pod.isEvicted() && s.pods[e.pod.name] != nil {
 			c.crowded.pods[e.pod.name] = e.pod
@@ -129,6 +154,9 @@ func (c *evictionCase) isNeededByASlot() bool {
 
 func (c *evictionCase) isNeededBy(unit []*pod) bool {
 	first, gpus := unit[0], gpusOf(unit)
+	if slices.ContainsFunc(c.later, func(e event) bool { return e.pod != nil && e.pod.uid == first.uid && e.pod.node != "" }) {
+		return false
+	}
 	if !c.crowded.isComplete(unit) || !c.isOutrankedBy(first.lane) && !c.sparse.isEntitled(first, gpus) {
 		return false
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	schedulingv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
@@ -34,6 +35,8 @@ type event struct {
 	lane  *v1alpha1.Lane
 	pool  *v1alpha1.GPUPool
 	group *schedulingv1alpha1.PodGroup
+	// reclaimed is a victim whose event says that it went for a waiting pod, and not for a slot.
+	reclaimed types.UID
 }
 
 // MetALimit reports whether a limit has held any pod back, without which none could have been passed.
@@ -44,6 +47,7 @@ func (h History) MetALimit() bool {
 // pod is little enough to keep every version of. Its name, like its gang's, is
 // NAMESPACE/NAME.
 type pod struct {
+	uid                         types.UID
 	name, namespace, lane, gang string
 	gpus                        int64
 	node, nominated             string
@@ -63,6 +67,7 @@ func (p *pod) isEvicted() bool { return !p.evicted.IsZero() }
 
 func readPod(object *v1.Pod) *pod {
 	p := &pod{
+		uid:       object.UID,
 		name:      object.Namespace + "/" + object.Name,
 		namespace: object.Namespace,
 		lane:      cmp.Or(object.Annotations[v1alpha1.AnnotationAssignedLane], object.Labels[v1alpha1.LabelLane], v1alpha1.LaneBatch),

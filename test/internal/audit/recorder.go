@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -44,6 +45,8 @@ type Recorder struct {
 // feed is one kind of object.
 type feed struct {
 	resource dynamic.ResourceInterface
+	// selector is a field selector.
+	selector string
 	read     func(*unstructured.Unstructured, *event) error
 	known    map[types.UID]event
 	version  uint64
@@ -60,7 +63,14 @@ func newFeed[Object any](client dynamic.Interface, resource schema.GroupVersionR
 
 // Record watches until ctx ends. The cluster must have no GPU pods yet.
 func Record(ctx context.Context, client dynamic.Interface) (*Recorder, error) {
+	notices := newFeed(client, v1.SchemeGroupVersion.WithResource("events"), func(object *v1.Event, e *event) {
+		if !strings.Contains(object.Message, "refill") {
+			e.reclaimed = object.InvolvedObject.UID
+		}
+	})
+	notices.selector = "reason=Preempted"
 	r := &Recorder{feeds: []*feed{
+		notices,
 		newFeed(client, v1.SchemeGroupVersion.WithResource("pods"), func(object *v1.Pod, e *event) {
 			if p := readPod(object); p.gpus > 0 {
 				e.pod = p
@@ -82,7 +92,7 @@ func Record(ctx context.Context, client dynamic.Interface) (*Recorder, error) {
 
 // follow watches once. A server that has restarted has forgotten where that left off, and is listed.
 func (r *Recorder) follow(ctx context.Context, f *feed) {
-	watcher, err := f.resource.Watch(ctx, metav1.ListOptions{ResourceVersion: strconv.FormatUint(f.version, 10)})
+	watcher, err := f.resource.Watch(ctx, metav1.ListOptions{FieldSelector: f.selector, ResourceVersion: strconv.FormatUint(f.version, 10)})
 	if err != nil {
 		return
 	}
@@ -101,7 +111,7 @@ func (r *Recorder) follow(ctx context.Context, f *feed) {
 
 // list notes what has changed unseen. What has gone is taken to have gone first.
 func (r *Recorder) list(ctx context.Context, f *feed) error {
-	list, err := f.resource.List(ctx, metav1.ListOptions{})
+	list, err := f.resource.List(ctx, metav1.ListOptions{FieldSelector: f.selector})
 	if err != nil {
 		return err
 	}
@@ -157,7 +167,7 @@ func (r *Recorder) History(ctx context.Context) (History, error) {
 	lists := make([]*unstructured.UnstructuredList, len(r.feeds))
 	for i, f := range r.feeds {
 		var err error
-		if lists[i], err = f.resource.List(ctx, metav1.ListOptions{}); err != nil {
+		if lists[i], err = f.resource.List(ctx, metav1.ListOptions{FieldSelector: f.selector}); err != nil {
 			return nil, err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	schedulingv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
@@ -77,6 +78,7 @@ func (s *script) create(name string, gpus int) *script {
 		builder = object.Member(parts[2]).Named(name)
 	}
 	s.pods[name] = builder.Lane(parts[0]).GPUs(gpus).Build()[0].(*v1.Pod)
+	s.pods[name].UID = types.UID(name)
 	s.pods[name].CreationTimestamp = metav1.NewTime(s.wait(time.Millisecond).now)
 	return s.tell(name, v1.PodReasonUnschedulable, "[GPUsBusy]")
 }
