@@ -87,6 +87,7 @@ func TestEvictions(t *testing.T) {
 		"for a pod just bound":        {full().create("chat-1", 1).remove("batch-4").bind("chat-1", "b").evict("batch-1"), needless("batch-1")},
 		"with room seen free":         {full().create("chat-1", 1).remove("batch-4").create("batch-5", 2).tell("batch-5", "", "[GPUsBusy]").evict("batch-1"), needless("batch-1")},
 		"by its event not for a slot": {fullWith(pool().EvictingBuffer(1, chatSlot())).evict("batch-1").add(event{reclaimed: "batch-1"}), needless("batch-1")},
+		"for a limit used up":         {fullWith(pool().Limit("chat", 1)).create("chat-1", 1).evict("batch-1").nominate("chat-1", "a").later().create("chat-2", 1).evict("batch-3"), needless("batch-3")},
 		"for a pod too large":         {full().create("chat-1", 3).evict("batch-1"), needless("batch-1")},
 		"for a pod at its limit":      {fullWith(pool().Limit("chat", 1)).create("chat-1", 2).evict("batch-1"), needless("batch-1")},
 		"for a guarantee": {newScript().with(pool().GuaranteeNamespace("lab", 1)).fill().later().

@@ -102,7 +102,7 @@ func newCase(s *state, victim *pod, later History, kept map[string]string) *evic
 			c.crowded.pods[e.pod.name] = e.pod
 		}
 	}
-	c.sparse = c.crowded.without(func(p *pod) bool { return p.isEvicted() || s.nodes[p.node] == nil })
+	c.sparse = c.crowded.without(func(p *pod) bool { return p.isEvicted() || p.node != "" && s.nodes[p.node] == nil })
 	for name, node := range kept {
 		if p := c.crowded.pods[name]; p != nil && p.node == "" {
 			c.crowded.bind(p, node)
@@ -160,12 +160,18 @@ func (c *evictionCase) isNeededBy(unit []*pod) bool {
 	if !c.crowded.isComplete(unit) || !c.isOutrankedBy(first.lane) && !c.sparse.isEntitled(first, gpus) {
 		return false
 	}
-	if len(c.sparse.without(c.sparse.isEvictable).limitsPassed(first, gpus)) > 0 {
+	isOwn := func(p *pod) bool { return slices.ContainsFunc(unit, func(own *pod) bool { return own.name == p.name }) }
+	// No eviction gets a pod under a limit that running and nominated pods of other kinds have used up.
+	fixed := c.sparse.without(c.sparse.isEvictable)
+	for _, p := range c.sparse.pods {
+		if n := fixed.nodes[p.nominated]; p.node == "" && n != nil && n.open && n.gpus > 0 && !isOwn(p) && !fixed.isEvictable(p) {
+			fixed.bind(p, p.nominated)
+		}
+	}
+	if len(fixed.limitsPassed(first, gpus)) > 0 {
 		return false
 	}
-	others := c.coming.without(func(p *pod) bool {
-		return slices.ContainsFunc(unit, func(own *pod) bool { return own.name == p.name })
-	})
+	others := c.coming.without(isOwn)
 	return !others.hasPlaceFor(unit) && (c.freesRoomFor(first.gpus) ||
 		slices.ContainsFunc(others.limitsPassed(first, gpus), func(h share) bool { return h.counts(c.victim) }))
 }
