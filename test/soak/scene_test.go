@@ -34,7 +34,7 @@ func node(n int) *object.NodeBuilder {
 	if n%4 == 0 {
 		model, pool = object.H100, "h100"
 	}
-	return object.Node(nodeName(n)).GPUs(model, 8).CPU(96).Label(poolLabel, pool)
+	return object.Node(nodeName(n)).GPUs(model, 8).CPU(96).Label(poolLabel, pool).Ready()
 }
 
 func nodeName(n int) string { return fmt.Sprint("gpu-", n) }

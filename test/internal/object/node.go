@@ -52,6 +52,12 @@ func (b *NodeBuilder) Offer(name v1.ResourceName, units int) *NodeBuilder {
 // CPU sets the node's CPUs.
 func (b *NodeBuilder) CPU(cpus int) *NodeBuilder { return b.Offer(v1.ResourceCPU, cpus) }
 
+// Ready gives the node the condition that a kubelet would, for a cluster that has none.
+func (b *NodeBuilder) Ready() *NodeBuilder {
+	b.node.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionTrue}}
+	return b
+}
+
 // Label sets a label.
 func (b *NodeBuilder) Label(key, value string) *NodeBuilder {
 	b.node.Labels[key] = value
