@@ -71,3 +71,13 @@ func TestMalformedNodeLabelIsUnknownAndLoggedOnce(t *testing.T) {
 	}
 	c.wantEqual("log lines about the label", strings.Count(c.scheduler.Log(), `label="nvidia.com/gpu.memory" value="plenty"`), 1)
 }
+
+// The API server stores a custom resource's quantities unparsed, and upstream's parser would not return from this one.
+func TestAbsurdQuantityInAPodGroupHoldsOnlyItsGang(t *testing.T) {
+	c := newCluster(t)
+	c.must(c.ApplyPath(t.Context(), podGroupCRD))
+	c.apply(`{"apiVersion": "scheduling.x-k8s.io/v1alpha1", "kind": "PodGroup", "metadata": {"name": "absurd"}, "spec": {"minMember": 1, "minResources": {"cpu": "1e-999999999"}}}`)
+	c.start(object.Node("gpu-0").GPUs(object.A100, 2), object.Member("absurd").GPUs(1), gpuPod())
+	c.wantOn("pod", "gpu-0")
+	c.wantHeld("absurd", "[InvalidRequest]", "minResources")
+}

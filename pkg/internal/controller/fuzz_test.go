@@ -13,6 +13,7 @@ import (
 // Whatever else is in its spec, a pool keeps its name and the models that say which nodes it holds.
 func FuzzDecodePool(f *testing.F) {
 	f.Add(`{"lanes": [{"name": "batch", "limit": 4}], "warmBuffers": [{"shape": {"gpus": 1, "cpu": "8"}}]}`)
+	f.Add(`{"warmBuffers": [{"shape": {"cpu": "1e-999999999"}}]}`)
 	f.Add(`{"precedence": "high", "nodeSelector": [], "quotas": 1}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		var spec map[string]any

@@ -24,6 +24,7 @@ import (
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 	"github.com/gpulane/gpulane/pkg/internal/gang"
+	"github.com/gpulane/gpulane/pkg/internal/manifest"
 	"github.com/gpulane/gpulane/pkg/internal/tracker"
 	"github.com/gpulane/gpulane/pkg/internal/waitlist"
 )
@@ -103,7 +104,7 @@ func handler[Object any](set func(Object), remove func(cache.ObjectName)) cache.
 // which cannot be read holds those pods and no others.
 func decode[Object any](object *unstructured.Unstructured, essentials ...string) (*Object, error) {
 	decoded := new(Object)
-	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, decoded)
+	err := manifest.FromUnstructured(object.Object, decoded)
 	if err == nil {
 		return decoded, nil
 	}
@@ -112,12 +113,12 @@ func decode[Object any](object *unstructured.Unstructured, essentials ...string)
 	for _, field := range essentials {
 		readable[field], _, _ = unstructured.NestedFieldNoCopy(object.Object, "spec", field)
 		// Decoding stops at a bad field, and would lose those after it.
-		if runtime.DefaultUnstructuredConverter.FromUnstructured(partial, new(Object)) != nil {
+		if manifest.FromUnstructured(partial, new(Object)) != nil {
 			delete(readable, field)
 		}
 	}
 	decoded = new(Object)
-	return decoded, fmt.Errorf("spec cannot be read: %w", errors.Join(err, runtime.DefaultUnstructuredConverter.FromUnstructured(partial, decoded)))
+	return decoded, fmt.Errorf("spec cannot be read: %w", errors.Join(err, manifest.FromUnstructured(partial, decoded)))
 }
 
 // optionalInformer takes a resource that is not served as one without objects.
