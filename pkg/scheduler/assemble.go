@@ -5,7 +5,9 @@ import (
 	"sync"
 
 	"k8s.io/client-go/dynamic"
+	eventsclient "k8s.io/client-go/kubernetes/typed/events/v1"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
@@ -34,6 +36,14 @@ func assemble(ctx context.Context, opts *options.Options) (run func() error, err
 	}
 	pods := config.InformerFactory.Core().V1().Pods()
 	if err := core.Attach(ctx, sched, pods.Lister()); err != nil {
+		return nil, err
+	}
+	// Like upstream's, events have a client of their own, so that they don't hold up bindings.
+	eventClient, err := eventsclient.NewForConfig(config.KubeConfig)
+	if err != nil {
+		return nil, err
+	}
+	if err := core.ForgetSentEvents(ctx, &events.EventSinkImpl{Interface: eventClient}); err != nil {
 		return nil, err
 	}
 	onDebugSignal(core.RequestSelfCheck)

@@ -18,8 +18,8 @@ const (
 	nodes = 200
 	// A wave is the pods that come, and later go, together.
 	waveSize = 100
-	// livingWaves ask for about as many GPUs as there are.
-	livingWaves       = 9
+	// livingWaves ask for a few more GPUs than there are.
+	livingWaves       = 10
 	wavesPerNamespace = 10
 	gangSize          = 4
 

@@ -5,7 +5,6 @@
 package soak
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -19,11 +18,7 @@ import (
 
 const mostGrowth = 1.10
 
-var (
-	pods = flag.Int("pods", 100_000, "how many pods to create; the heap is first measured after a fifth")
-	// client-go keeps each event for six minutes, and sweeps as often.
-	restFor = flag.Duration("rest", 12*time.Minute+10*time.Second, "how long to wait, before each measurement, for client-go to forget the pods' events")
-)
+var pods = flag.Int("pods", 100_000, "how many pods to create; the heap is first measured after a fifth")
 
 func TestSoak(t *testing.T) {
 	ctx := t.Context()
@@ -49,20 +44,13 @@ func TestSoak(t *testing.T) {
 	for _, goal := range []int{*pods / 5, *pods} {
 		began := time.Now()
 		must(load.runTo(ctx, goal))
-		busy, _, err := scheduler.Heap(ctx)
-		must(err)
-		t.Logf("%d pods, after %s: %+v; a heap of %.1f MiB", goal, time.Since(began).Round(time.Second), load.outcomes(), mebibytes(busy))
-
-		resting, cancel := context.WithTimeout(ctx, *restFor)
-		must(scheduler.Wait(resting))
-		cancel()
+		must(load.checkPools(ctx))
 		heap, profile, err := scheduler.Heap(ctx)
 		must(err)
 		heaps = append(heaps, heap)
-		t.Logf("%d pods, at rest: a heap of %.1f MiB, profiled in %s", goal, mebibytes(heap), keep(t, goal, profile))
-
+		t.Logf("%d pods, after %s: %+v", goal, time.Since(began).Round(time.Second), load.outcomes())
+		t.Logf("the heap is %.2f MiB, profiled in %s", float64(heap)/(1<<20), keep(t, goal, profile))
 		must(s.CheckLedger(ctx, scheduler))
-		must(load.checkPools(ctx))
 	}
 
 	if growth := float64(heaps[1]) / float64(heaps[0]); growth > mostGrowth {
@@ -74,9 +62,7 @@ func TestSoak(t *testing.T) {
 	must(stage.CheckLog(scheduler.Log()))
 }
 
-func mebibytes(bytes int64) float64 { return float64(bytes) / (1 << 20) }
-
-// keep saves a heap profile beside the binaries, for `go tool pprof -diff_base`.
+// keep saves a heap profile, as text with its stacks, beside the binaries.
 func keep(t *testing.T, pods int, profile string) string {
 	path, err := sandbox.Binary(fmt.Sprintf("soak-%d.heap", pods))
 	if err == nil {

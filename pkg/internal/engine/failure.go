@@ -82,13 +82,13 @@ func (e *Engine) Diagnose(ctx context.Context, err error, options diagnosis.Opti
 func (e *Engine) handleFailure(ctx context.Context, profile framework.Framework, queued *framework.QueuedPodInfo, status *fwk.Status, nomination *fwk.NominatingInfo, start time.Time) {
 	report := e.Diagnose(ctx, status.AsError(), e.wording)
 	if _, isMember := gang.Of(queued.Pod); report == nil && isMember {
-		e.requeueMember(ctx, profile, queued, status, nomination, start)
+		e.requeueMember(ctx, countingRepeats(profile), queued, status, nomination, start)
 		return
 	}
 	if report == nil {
 		// Room is not held for a pod that may never be bound. Upstream drops its nomination too.
 		e.Decide(queued.Pod, tracker.Intent{Unplaceable: true})
-		e.requeue(ctx, profile, queued, status, nomination, start)
+		e.requeue(ctx, countingRepeats(profile), queued, status, nomination, start)
 		return
 	}
 	if e.Diagnosed != nil {

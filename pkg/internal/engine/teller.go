@@ -56,13 +56,11 @@ func (t *teller) recordEvent(pod *v1.Pod) {
 	if !t.news && !t.reminder {
 		return
 	}
-	// Events that differ only in their text are merged, so news must not share a
-	// reminder's action.
-	action := "Scheduling"
+	profile, action := t.Framework, "Scheduling"
 	if !t.news {
-		action = "Waiting"
+		profile, action = countingRepeats(profile), "Waiting"
 	}
-	t.Framework.EventRecorder().WithLogger(klog.FromContext(t.ctx)).
+	profile.EventRecorder().WithLogger(klog.FromContext(t.ctx)).
 		Eventf(pod, nil, v1.EventTypeWarning, "FailedScheduling", action, "%s", t.report.Message(diagnosis.EventLimit))
 }
 
