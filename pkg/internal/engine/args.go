@@ -6,7 +6,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -110,13 +109,6 @@ func decodeShared[Args any](object runtime.Object, shared *Args) error {
 	if err != nil {
 		return fmt.Errorf("args: %w", err)
 	}
-	for i, problem := range unknownFields {
-		var field kjson.FieldError
-		if errors.As(problem, &field) {
-			name := field.FieldPath()[strings.LastIndexByte(field.FieldPath(), '.')+1:]
-			unknownFields[i] = fmt.Errorf("args: %w%s", problem, typo.Hint(name, fieldNames(reflect.TypeFor[Args]())))
-		}
-	}
 	if len(unknownFields) > 0 {
 		return errors.Join(unknownFields...)
 	}
@@ -125,19 +117,4 @@ func decodeShared[Args any](object runtime.Object, shared *Args) error {
 	}
 	*shared = args
 	return nil
-}
-
-// fieldNames returns the JSON names in a type, at any depth.
-func fieldNames(t reflect.Type) (names []string) {
-	if t.Kind() == reflect.Slice {
-		t = t.Elem()
-	}
-	if t.Kind() != reflect.Struct {
-		return nil
-	}
-	for field := range t.Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		names = append(append(names, name), fieldNames(field.Type)...)
-	}
-	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
