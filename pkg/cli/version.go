@@ -27,7 +27,7 @@ func newVersionCommand(program string) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			info := version.Get()
 			return output.print(cmd.OutOrStdout(), versionDocument{typeMeta("Version"), info}, func(s *screen) {
-				s.say(0, plain("gpulane %s, built on Kubernetes %s (%s, %s)", info.Version, info.Kubernetes, info.Go, info.Platform))
+				s.say(0, plain("%s", info))
 			})
 		},
 	}

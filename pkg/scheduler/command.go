@@ -72,6 +72,11 @@ It is kube-scheduler with other plugins, and takes the same flags and configurat
 }
 
 func runCommand(cmd *cobra.Command, opts *options.Options) error {
+	// Upstream would print only Kubernetes' version, and after go install not even that.
+	if cmd.Flags().Lookup("version").Value.String() == string(verflag.VersionTrue) {
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), version.Get())
+		return err
+	}
 	verflag.PrintAndExitIfRequested()
 	gates := opts.ComponentGlobalsRegistry.FeatureGateFor(basecompatibility.DefaultKubeComponent)
 	if err := logsapi.ValidateAndApply(opts.Logs, gates); err != nil {

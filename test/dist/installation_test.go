@@ -34,11 +34,12 @@ func (i installation) wantVersion() {
 	var got struct{ Version, Kubernetes, Platform string }
 	must(i.t, json.Unmarshal([]byte(i.shell().run(i.path("gpulane"), "version", "-o", "json")), &got))
 	wantEqual(i.t, "gpulane version", []string{i.version, i.kubernetesVersion(), platform}, []string{got.Version, got.Kubernetes, got.Platform})
+	wantPhrases(i.t, i.shell().run(i.path("gpulane-scheduler"), "--version"), "gpulane "+i.version, "Kubernetes "+i.kubernetesVersion())
 }
 
 // Feature gates derive from this version, so it must be Kubernetes'.
 func (i installation) wantStampedScheduler() {
-	wantPhrases(i.t, i.shell().run(i.path("gpulane-scheduler"), "--version"), "Kubernetes "+i.kubernetesVersion())
+	wantPhrases(i.t, i.shell().run(i.path("gpulane-scheduler"), "--version=raw"), `GitVersion:"`+i.kubernetesVersion()+`"`)
 }
 
 func (i installation) wantMainJobs() {

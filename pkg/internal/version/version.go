@@ -3,6 +3,7 @@ package version
 
 import (
 	"cmp"
+	"fmt"
 	"runtime"
 	"runtime/debug"
 
@@ -18,6 +19,10 @@ type Info struct {
 	Kubernetes string `json:"kubernetes"`
 	Go         string `json:"go"`
 	Platform   string `json:"platform"`
+}
+
+func (i Info) String() string {
+	return fmt.Sprintf("gpulane %s, built on Kubernetes %s (%s, %s)", i.Version, i.Kubernetes, i.Go, i.Platform)
 }
 
 // Get describes the running binary.
