@@ -28,9 +28,9 @@ func node(name string, gpus int) *object.NodeBuilder {
 
 func train(name string) *object.PodBuilder { return object.Pod(name).GPUs(1).Grace(time.Second) }
 
-// running is a pod of gpulane's that has been bound already.
-func running(name, node string) *object.PodBuilder {
-	return train(name).With(func(pod *v1.Pod) { pod.Spec.NodeName = node })
+// running is a pod of gpulane's that has been bound to gpu-0 already.
+func running(name string) *object.PodBuilder {
+	return train(name).With(func(pod *v1.Pod) { pod.Spec.NodeName = "gpu-0" })
 }
 
 func chat() *object.PodBuilder { return object.Pod("chat").Lane("interactive").GPUs(1) }
@@ -88,7 +88,7 @@ func TestBindingIsAppliedAndAnsweredWith500(t *testing.T) {
 }
 
 func TestEvictionIsAppliedAndAnsweredWith500(t *testing.T) {
-	r := newRig(t, append(lanes(0), node("gpu-0", 2), running("train", "gpu-0").Times(2), chat())...)
+	r := newRig(t, append(lanes(0), node("gpu-0", 2), running("train").Times(2), chat())...)
 	standby := r.startStandby()
 	r.leadBlind(standby, standby.failAll("eviction", proxy.AppliedFailed))
 	r.auditWith(audit.Tally{Bindings: 3, Evictions: 1})
@@ -98,7 +98,7 @@ func TestNewLeaderHasMissedABinding(t *testing.T) {
 	r := newRig(t, node("gpu-0", 1), train("second"))
 	standby := r.startStandby()
 	standby.BreakWatches(proxy.Stalled)
-	r.put(running("first", "gpu-0"))
+	r.put(running("first"))
 	r.leadBlind(standby, func() bool { return r.leaseHolder() != "" })
 	r.auditWith(audit.Tally{Bindings: 1})
 }
@@ -119,7 +119,7 @@ func TestPreemptorGoesWhileWatchesAreCut(t *testing.T) {
 	leader := r.startReplica(longLease)
 	// Until the cut, for which a slow machine may need longer than minRuntime.
 	leader.failAll("eviction", proxy.Throttled)
-	r.put(running("train", "gpu-0"), chat())
+	r.put(running("train"), chat())
 	r.awaitPod("chat", stage.Waiting(v1.PodReasonUnschedulable))
 	leader.BreakWatches(proxy.Cut)
 	r.await("a watch to be refused", leader.HasStruck)
@@ -133,7 +133,7 @@ func TestPreemptorGoesWhileWatchesAreCut(t *testing.T) {
 
 // A StatefulSet's pod keeps its name. The scheduler last saw one as bound, one as assumed, and one as too large.
 func TestPodsAreReplacedWhileWatchesAreCut(t *testing.T) {
-	r := newRig(t, node("gpu-0", 3), running("bound", "gpu-0"), train("assumed"), train("waiting").GPUs(4))
+	r := newRig(t, node("gpu-0", 3), running("bound"), train("assumed"), train("waiting").GPUs(4))
 	standby := r.startStandby()
 	// It must not get by with a restart.
 	standby.dismiss()
@@ -152,7 +152,7 @@ func TestPodsAreReplacedWhileWatchesAreCut(t *testing.T) {
 }
 
 func TestPodsOfADeletedNodeStillCount(t *testing.T) {
-	r := newRig(t, node("gpu-0", 1), node("gpu-1", 1), object.Pool("a100").Limit("batch", 1), running("first", "gpu-0"), train("second"))
+	r := newRig(t, node("gpu-0", 1), node("gpu-1", 1), object.Pool("a100").Limit("batch", 1), running("first"), train("second"))
 	r.startReplica(longLease)
 	r.awaitPod("second", stage.Waiting(stage.HeldByPolicy))
 	r.deleteNode("gpu-0")
@@ -166,7 +166,7 @@ func TestPodsOfADeletedNodeStillCount(t *testing.T) {
 }
 
 func TestPoolIsDeletedBeforeTheLanes(t *testing.T) {
-	r := newRig(t, append(lanes(0), node("gpu-0", 1), object.Pool("a100").Admit("interactive").Guarantee("batch", 1), running("train", "gpu-0"), chat())...)
+	r := newRig(t, append(lanes(0), node("gpu-0", 1), object.Pool("a100").Admit("interactive").Guarantee("batch", 1), running("train"), chat())...)
 	r.startReplica(longLease)
 	r.awaitPod("chat", stage.Waiting(v1.PodReasonUnschedulable))
 	r.must(r.Dynamic.Resource(v1alpha1.GPUPoolResource).Delete(t.Context(), "a100", metav1.DeleteOptions{}))

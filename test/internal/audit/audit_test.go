@@ -69,7 +69,7 @@ func TestEvictions(t *testing.T) {
 	full := func() *script { return newScript().fill().later() }
 	fullWith := func(p *object.PoolBuilder) *script { return newScript().with(p).fill().later() }
 	gang := func() *script {
-		return newScript().gang("g", 2).run("batch-1-g", 2, "a").run("batch-2-g", 2, "b").later()
+		return newScript().pair().run("batch-1-g", 2, "a").run("batch-2-g", 2, "b").later()
 	}
 	needless := func(victim string) string {
 		return "needless eviction: default/" + victim + " was evicted, but no waiting pod or slot needed it"
@@ -97,7 +97,7 @@ func TestEvictions(t *testing.T) {
 		"for a slot that must wait": {fullWith(pool().Buffer(1, chatSlot())).evict("batch-1"), needless("batch-1")},
 		"of a whole gang":           {gang().create("chat-1", 1).evict("batch-2-g").evict("batch-1-g"), ""},
 		"of a gang for nobody":      {gang().evict("batch-2-g").evict("batch-1-g"), needless("batch-2-g")},
-		"for an incomplete gang":    {full().gang("g", 2).create("chat-1-g", 1).evict("batch-1"), needless("batch-1")},
+		"for an incomplete gang":    {full().pair().create("chat-1-g", 1).evict("batch-1"), needless("batch-1")},
 		"in a lane that allows none": {newScript().run("research-1", 2, "a").run("research-2", 2, "b").later().create("chat-1", 1).evict("research-1"),
 			"needless eviction: default/research-1 is in lane research, which allows no eviction"},
 		"too young": {newScript().fill().wait(time.Second).create("chat-1", 1).evict("batch-1"), "needless eviction: default/batch-1 had run for 1"},
@@ -124,8 +124,8 @@ func TestPodsLeftBehind(t *testing.T) {
 		"another's slot":      {oneFree(pool().Buffer(1, chatSlot())).create("batch-5", 1), ""},
 		"its own slot":        {oneFree(pool().Buffer(1, chatSlot())).create("chat-1", 1), behind + "chat-1 waits, and could start"},
 		"guaranteed room":     {oneFree(pool().Guarantee("chat", 1)).create("research-1", 1), ""},
-		"room for a gang":     {newScript().gang("g", 2).create("batch-1-g", 2).create("batch-2-g", 2), behind + "batch-1-g waits, and could start"},
-		"room for half":       {oneFree(pool()).gang("g", 2).create("batch-1-g", 1).create("batch-2-g", 1), ""},
-		"half a gang bound":   {oneFree(pool()).gang("g", 2).run("batch-1-g", 1, "b").create("batch-2-g", 1), behind + "batch-2-g waits, and the rest of its gang is bound"},
+		"room for a gang":     {newScript().pair().create("batch-1-g", 2).create("batch-2-g", 2), behind + "batch-1-g waits, and could start"},
+		"room for half":       {oneFree(pool()).pair().create("batch-1-g", 1).create("batch-2-g", 1), ""},
+		"half a gang bound":   {oneFree(pool()).pair().run("batch-1-g", 1, "b").create("batch-2-g", 1), behind + "batch-2-g waits, and the rest of its gang is bound"},
 	}.check(t, History.LeftBehind)
 }

@@ -66,8 +66,9 @@ func (s *script) restorePool(generation, observed int64) *script {
 	return s.add(event{pool: pool})
 }
 
-func (s *script) gang(name string, members int32) *script {
-	return s.add(event{group: object.PodGroup(name, members).Build()[0].(*schedulingv1alpha1.PodGroup)})
+// pair creates the PodGroup g, of two members.
+func (s *script) pair() *script {
+	return s.add(event{group: object.PodGroup("g", 2).Build()[0].(*schedulingv1alpha1.PodGroup)})
 }
 
 // create reads a name as LANE-ANYTHING, or LANE-ANYTHING-GANG. The pod has been told why it waits.

@@ -19,7 +19,7 @@ import (
 	"k8s.io/kubernetes/cmd/kube-apiserver/app"
 )
 
-// APIServerArg, as a program's first argument, asks it to call APIServerMain with the rest.
+// APIServerArg is the first argument that asks a program to call APIServerMain with the rest.
 const APIServerArg = "kube-apiserver"
 
 // APIServerMain is the built-in kube-apiserver. It returns the exit code.
@@ -94,7 +94,7 @@ func runAPIServer(ctx context.Context, command []string) error {
 			if err := cmd.Process.Kill(); err != nil {
 				return err
 			}
-			<-exited
+			fmt.Fprintln(os.Stderr, "Restarting kube-apiserver, which ended with:", <-exited)
 		}
 	}
 }
