@@ -89,6 +89,7 @@ func TestExamine(t *testing.T) {
 		},
 		{name: "another scheduler", with: builders{gpuPod("past", 1).Scheduler("default-scheduler").On("gpu")}, want: []string{"warning OtherScheduler [past]"}},
 		{name: "a pod that needs a change", with: builders{fixture.Pod("intolerant").GPUs(1)}, want: []string{"warning PodsWaiting [intolerant]"}},
+		{name: "a pod that nobody has tried", with: builders{gpuPod("next", 1).Age(time.Hour)}, want: []string{"warning PodsWaiting [next]", "info PodsWaiting [next]"}},
 		{name: "a pod that fits", with: builders{gpuPod("next", 1)}, want: []string{"info PodsWaiting [next]"}},
 		{
 			name: "a quota",

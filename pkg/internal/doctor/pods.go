@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,8 +15,12 @@ import (
 	"github.com/gpulane/gpulane/pkg/internal/policy"
 )
 
-// mostJudged bounds the time spent on a backlog. It is counted from the head of the queue.
-const mostJudged = 1000
+const (
+	// mostJudged bounds the time spent on a backlog. It is counted from the head of the queue.
+	mostJudged = 1000
+	// triedWithin allows for a failover.
+	triedWithin = time.Minute
+)
 
 var (
 	meantForGPUs = Finding{
@@ -51,6 +56,10 @@ var (
 			Check: PodsWaiting, Severity: Info, Message: "Pods wait, and were not judged",
 			Fix: "run gpulane explain POD -n NAMESPACE, with the right to list what the pod uses",
 		},
+	}
+	untried = Finding{
+		Check: PodsWaiting, Severity: Warning, Message: "Pods have waited for over a minute, and gpulane has not tried them",
+		Fix: "check that gpulane-scheduler is running and has a leader: kubectl get pods -A -l app.kubernetes.io/name=gpulane-scheduler",
 	}
 	uncreated = Finding{
 		Check: PodsNotCreated, Severity: Warning, Message: "GPU workloads lack pods that a ResourceQuota refuses",
@@ -97,6 +106,9 @@ func (e *examination) checkSchedulers() {
 
 func (e *examination) checkWaiting(ctx context.Context) error {
 	for i, pod := range e.waiting {
+		if e.isOverdue(pod) {
+			e.report(untried, podObject(pod, ""))
+		}
 		if i >= mostJudged {
 			e.report(waitingFindings[explain.Unknown], podObject(pod, "too far back in the queue"))
 			continue
@@ -112,6 +124,13 @@ func (e *examination) checkWaiting(ctx context.Context) error {
 		e.report(uncreated, Object{Kind: result.Kind, Namespace: result.Namespace, Name: result.Name, Detail: result.Causes[0].Message})
 	}
 	return err
+}
+
+// isOverdue is false in a snapshot that doesn't say when it was taken.
+func (e *examination) isOverdue(pod *v1.Pod) bool {
+	_, attempt := podutil.GetPodCondition(&pod.Status, v1.PodScheduled)
+	return attempt == nil && len(pod.Spec.SchedulingGates) == 0 && e.Schedulers.Has(pod.Spec.SchedulerName) &&
+		!pod.CreationTimestamp.IsZero() && e.Snapshot.TakenAt.After(pod.CreationTimestamp.Add(triedWithin))
 }
 
 // blockerOf is the first cause in full, and the codes of the others.
