@@ -1,6 +1,7 @@
 # Generated from manifests/chart by make generate. DO NOT EDIT.
 ---
-# It refuses nothing that the scheduler accepts; a test compares the two.
+# A test holds its checks of values to the scheduler's own. It also refuses keys
+# that are where the scheduler would never look.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -23,31 +24,47 @@ spec:
   variables:
   - name: requirements
     expression: "['models', 'min-gpu-memory', 'min-compute-capability', 'backend', 'exclusive'].map(name, 'gpulane.dev/' + name)"
-  # The pods' annotations, now and before.
-  - name: history
+  # The object now and before, each as its metadata from the outside in. The last is its pods'.
+  - name: levels
     expression: >-
-      [dyn(object), dyn(oldObject)].map(o, o == null ? dyn({}) :
-        request.kind.kind == 'Pod' ? o : request.kind.kind == 'CronJob' ? o.spec.jobTemplate.spec.template : o.spec.template)
-      .map(pod, pod.?metadata.?annotations.orValue({}))
+      [dyn(object), dyn(oldObject)].map(o, (
+        o == null ? [dyn({})] :
+        request.kind.kind == 'Pod' ? [o] :
+        request.kind.kind == 'CronJob' ? [o, o.spec.jobTemplate, o.spec.jobTemplate.spec.template] : [o, o.spec.template]
+      ).map(level, level.?metadata.orValue({})))
+  - name: pods
+    expression: variables.levels.map(levels, levels[size(levels) - 1])
   # Only what is new is judged, so that an older object can still be scaled or deleted.
   - name: given
     expression: >-
-      variables.history[0].transformMap(key, value,
-        key.lowerAscii().startsWith('gpulane.dev/') && variables.history[1][?key] != optional.of(value), value.trim().lowerAscii())
+      variables.pods[0].?annotations.orValue({}).transformMap(key, value,
+        key.lowerAscii().startsWith('gpulane.dev/') && variables.pods[1].?annotations[?key] != optional.of(value), value.trim().lowerAscii())
   - name: unknown
     expression: variables.given.filter(key, !(key in variables.requirements) && key != 'gpulane.dev/assigned-lane')
+  - name: strayLabels
+    expression: >-
+      variables.pods[0].?labels.orValue({}).filter(key,
+        key.startsWith('gpulane.dev/') && key != 'gpulane.dev/lane' && !variables.pods[1].?labels[?key].hasValue())
   - name: misplaced
     expression: >-
-      variables.requirements.filter(key, key in object.metadata.?annotations.orValue({}) && !(key in variables.history[0]) &&
-        (oldObject == null || !(key in oldObject.metadata.?annotations.orValue({}))))
+      variables.requirements.filter(key, !variables.pods[0].?annotations[?key].hasValue() &&
+        variables.levels.map(levels, levels.exists(level, level.?annotations[?key].hasValue())) == [true, false]) +
+      ['gpulane.dev/lane'].filter(key, !variables.pods[0].?labels[?key].hasValue() &&
+        variables.levels.map(levels, levels.exists(level, level.?labels[?key].hasValue())) == [true, false])
   validations:
   - expression: "!('gpulane.dev/lane' in variables.unknown)"
     message: gpulane.dev/lane is a label, and has no effect as an annotation. Move it to the pod's labels
+  - expression: "!('gpulane.dev/topology-key' in variables.unknown)"
+    message: the annotation gpulane.dev/topology-key has no effect on a pod. Move it to the PodGroup
   - expression: size(variables.unknown) == 0
     messageExpression: "'the annotation ' + variables.unknown[0] + ' is unknown. gpulane reads ' + variables.requirements.join(', ')"
+  - expression: size(variables.strayLabels) == 0
+    messageExpression: >-
+      'the label ' + variables.strayLabels[0] + (variables.strayLabels[0] in variables.requirements ?
+        ' has no effect. Move it to the annotations' : " is unknown. A pod's only gpulane.dev label is gpulane.dev/lane")
   # A Deployment's controller copies its annotations to its ReplicaSets.
   - expression: size(variables.misplaced) == 0 || has(object.metadata.ownerReferences)
-    messageExpression: "'the annotation ' + variables.misplaced[0] + ' has no effect on a ' + request.kind.kind + '. Move it to the pod template'"
+    messageExpression: "variables.misplaced[0] + ' has no effect on a ' + request.kind.kind + '. Move it to the pod template'"
   - expression: >-
       [variables.given[?'gpulane.dev/models'].orValue('any').split(',')].all(names,
         size(names) <= 64 && names.all(name, name.trim().matches('^[a-z0-9 ._-]{1,63}$')))

@@ -39,7 +39,9 @@ spec:
         .filter(key, key in [""] || key.matches("^(amd[.]com/(gpu|[sdtqc]px_nps[0-9]+)|deviceclass[.]resource[.]kubernetes[.]io/gpu[.]amd[.]com|gpu[.]intel[.]com/(i915|xe|dxg)|intel[.]com/gpu|deviceclass[.]resource[.]kubernetes[.]io/gpu(-vfio)?[.]intel[.]com|nvidia[.]com/gpu([.]shared)?|nvidia[.]com/mig-([0-9]+c[.])?[0-9]+g[.][0-9]+gb([.-].*)?|deviceclass[.]resource[.]kubernetes[.]io/(gpu|mig|vfio[.]gpu)[.]nvidia[.]com)$"))
   validations:
   - expression: >-
-      size(variables.tolerated) == 0 || variables.wantsGPUs || authorizer.group('apps').resource('daemonsets').subresource('status').namespace(request.namespace).check('update').allowed()
+      size(variables.tolerated) == 0 || variables.wantsGPUs ||
+      object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet' && o.?controller.orValue(false)) &&
+      authorizer.group('apps').resource('daemonsets').subresource('status').namespace(request.namespace).check('update').allowed()
     messageExpression: >-
       'this pod asks for no GPU but tolerates ' + (variables.tolerated[0] == '' ? 'every taint' : 'the taint ' + variables.tolerated[0]) +
       ', and so could take the CPU and memory that a GPU needs. Remove the toleration'

@@ -48,7 +48,7 @@ admission:
   # Send GPU pods to gpulane, and let them tolerate their resource's taint.
   # Needs MutatingAdmissionPolicy, which Kubernetes serves by default from 1.36.
   routeGPUPods: false
-  # Refuse pods and workloads with an unknown or bad gpulane.dev annotation.
+  # Refuse pods and workloads with a gpulane.dev annotation or label that is unknown, bad or misplaced.
   checkAnnotations: false
   # Refuse GPU pods that name another scheduler, or a node.
   refuseBypass: false
@@ -57,8 +57,8 @@ admission:
 
   # Where those four hold: in the namespaces labelled gpulane.dev/admission=enabled, or in all.
   namespaces: labelled
-  # Never in these, nor in gpulane's own.
-  exemptNamespaces: [kube-system]
+  # Never in these, nor in kube-system or gpulane's own.
+  exemptNamespaces: []
   # A policy cannot see what a ResourceClaim is for. Set this to false if yours are not for GPUs.
   claimsAreGPUs: true
   # Keys of taints on your GPU nodes, beside those named after a GPU resource.

@@ -111,7 +111,9 @@ func TestAdmissionRefusesNeedlessTolerations(t *testing.T) {
 	}
 
 	agent := &tenant{Interface: c.clientOf(daemonSetController), c: c, namespace: user.namespace}
-	c.wantRefusal("a DaemonSet's pod", agent.create(stockPod().With(exists("", ""))), "")
+	c.wantRefusal("a DaemonSet's pod", agent.create(stockPod().With(ofDaemonSet).With(exists("", ""))), "")
+	c.wantRefusal("a tenant's that says so", user.create(stockPod().With(ofDaemonSet).With(exists("", ""))), "tolerates every taint")
+	c.wantRefusal("an administrator's", c.Put(t.Context(), stockPod().In(user.namespace).With(exists("", ""))), "tolerates every taint")
 
 	c.put(stockPod().In(user.namespace).With(exists("", v1.TaintEffectNoExecute)))
 	c.wantRefusal("added later", user.edit("pod",
@@ -125,7 +127,7 @@ func TestAdmissionChecksWorkloads(t *testing.T) {
 		return object.Pod("older").In(namespace).Annotate(v1alpha1.AnnotationBackend, "metal")
 	}
 	c.put(chosenNamespace(), older().Deployment(0))
-	c.underRefusal("check-annotations", gpuPod().Annotate(v1alpha1.AnnotationBackend, "metal"))
+	user := c.underRefusal("check-annotations", gpuPod().Annotate(v1alpha1.AnnotationBackend, "metal"))
 
 	workload := func(kind, own, templates string) error {
 		template := `template: {metadata: {labels: {app: x}, annotations: {` + templates + `}}, spec: {containers: [{name: main, image: placeholder}]%s}}`
@@ -147,6 +149,17 @@ func TestAdmissionChecksWorkloads(t *testing.T) {
 		c.wantRefusal(kind, workload(kind, good, ""), "has no effect on a "+kind)
 		c.wantRefusal(kind, workload(kind, good, good), "")
 	}
+	labelled := func(key string) *object.PodBuilder {
+		return gpuPod().With(func(pod *v1.Pod) { pod.Labels[key] = "H100" })
+	}
+	c.wantRefusal("an annotation as a label", user.create(labelled(v1alpha1.AnnotationModels)), "Move it to the annotations")
+	c.wantRefusal("a misspelt label", user.create(labelled("gpulane.dev/lanes")), "gpulane.dev/lanes is unknown")
+	c.wantRefusal("a lane", c.Put(t.Context(), gpuPod().In(namespace).Lane("batch").Deployment(0)), "")
+	const job = "spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: placeholder}]}}}"
+	c.wantRefusal("a lane on the workload", c.Apply(t.Context(),
+		[]byte("apiVersion: batch/v1\nkind: Job\nmetadata: {name: laned, namespace: chosen, labels: {gpulane.dev/lane: batch}}\n"+job)), "gpulane.dev/lane has no effect on a Job")
+	c.wantRefusal("an annotation on a job template", c.Apply(t.Context(), []byte("apiVersion: batch/v1\nkind: CronJob\nmetadata: {name: nested, namespace: chosen}\n"+
+		"spec: {schedule: '@yearly', jobTemplate: {metadata: {annotations: {"+good+"}}, "+job+"}}")), "has no effect on a CronJob")
 	c.wantRefusal("an edit", workload("Deployment", good, "gpulane.dev/models: 'A100;H100'"), "with commas between them")
 	c.wantRefusal("scaling what was there before", c.Put(t.Context(), older().Deployment(1)), "")
 }

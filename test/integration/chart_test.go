@@ -221,14 +221,15 @@ func TestChartRefusesBadValues(t *testing.T) {
 	c := newCluster(t)
 	c.helm("lint", "--strict", chart)
 	for values, refusal := range map[string]string{
-		"replica: 3":                          "'replica' not allowed",
-		"admission: {routeGpuPods: true}":     "'routeGpuPods' not allowed",
-		"admission: {namespaces: [team]}":     "/admission/namespaces",
-		`admission: {gpuTaints: ["a'] || "]}`: "/admission/gpuTaints/0",
-		"reclaim: {stuckAfter: 120}":          "/reclaim/stuckAfter",
-		"image: {tag: 1.10}":                  "/image/tag",
-		"serveDefaultScheduler: true":         "nothing could place its own pods",
-		"monitoring: {serviceMonitor: true}":  "need the Prometheus Operator",
+		"replica: 3":                                                            "'replica' not allowed",
+		"admission: {routeGpuPods: true}":                                       "'routeGpuPods' not allowed",
+		"admission: {namespaces: [team]}":                                       "/admission/namespaces",
+		`admission: {gpuTaints: ["a'] || "]}`:                                   "/admission/gpuTaints/0",
+		"reclaim: {stuckAfter: 120}":                                            "/reclaim/stuckAfter",
+		"image: {repository: example.com/gpulane:v1}":                           "/image/repository",
+		"image: {tag: 1.10}":                                                    "/image/tag",
+		"serveDefaultScheduler: true":                                           "nothing could place its own pods",
+		"monitoring: {serviceMonitor: true}":                                    "need the Prometheus Operator",
 		"{reclaim: {dryRun: true}, config: {profiles: [{schedulerName: gpu}]}}": "config.profiles would replace",
 		"config: {leaderElection: {leaderElect: false}}":                        "every replica would schedule",
 		"config: {leaderElection: {resourceNamespace: kube-system}}":            "must be the release's namespace",

@@ -27,6 +27,10 @@ func limitedTenant(t *testing.T) (*cluster, *tenant) {
 
 func skippingSchedulers(pod *v1.Pod) { pod.Spec.NodeName = "gpu-0" }
 
+func ofDaemonSet(pod *v1.Pod) {
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "none", UID: "1", Controller: new(true)}}
+}
+
 func TestTenantGainsNothingByEditsBeforeBinding(t *testing.T) {
 	c, user := limitedTenant(t)
 	forged := func(name string) *object.PodBuilder {
@@ -42,10 +46,7 @@ func TestTenantGainsNothingByEditsBeforeBinding(t *testing.T) {
 	c.must(user.edit("second", `{"metadata": {"labels": {"gpulane.dev/lane": "made-up"}}}`))
 	c.wantHeld("guarded/second", "[UnknownLane]")
 
-	daemonSet := func(pod *v1.Pod) {
-		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "none", UID: "1", Controller: new(true)}}
-	}
-	c.wantRefusal("an owner that is a DaemonSet", user.create(object.Pod("agent").GPUs(1).With(daemonSet)), "only the DaemonSet controller")
+	c.wantRefusal("an owner that is a DaemonSet", user.create(object.Pod("agent").GPUs(1).With(ofDaemonSet)), "only the DaemonSet controller")
 	c.wantRefusal("a node and an assigned lane", user.create(forged("placed").With(skippingSchedulers)), "is the scheduler's to write")
 	c.wantRefusal("a node and a lane", user.create(object.Pod("placed").Lane("interactive").With(skippingSchedulers)), "cannot choose its lane")
 	c.wantRefusal("a label that opens a lane", user.labelNamespace(`{"gpulane.dev/tier": "serving"}`), "may edit every namespace")

@@ -23,7 +23,8 @@ func TestSchedulerEmulatesItsServer(t *testing.T) {
 	c.must(err)
 	c.start(object.Node("gpu-0").GPUs(object.A100, 1), gpuPod())
 	c.wantOn("pod", "gpu-0")
-	c.wantNoMention(c.scheduler.Log(), "Warning")
+	// Upstream warns of a gate that was read before it changed. Only the client's have to be.
+	c.wantNoMention(c.scheduler.Log(), `featureGate="DRA`)
 	metrics, err := c.scheduler.Metrics(t.Context())
 	c.must(err)
 	c.wantEqual("the version metric", c.sumCounter(metrics, "version_info", `emulation="1.`+cmp.Or(server.EmulationMinor, server.Minor)+`"`), 1)

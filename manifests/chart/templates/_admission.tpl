@@ -21,7 +21,7 @@ namespaceSelector:
   matchExpressions:
   - key: kubernetes.io/metadata.name
     operator: NotIn
-    values: {{ append .Values.admission.exemptNamespaces .Release.Namespace | uniq | toJson }}
+    values: {{ concat (list "kube-system" .Release.Namespace) .Values.admission.exemptNamespaces | uniq | toJson }}
   {{- if eq .Values.admission.namespaces "labelled" }}
   - {key: gpulane.dev/admission, operator: In, values: [enabled]}
   {{- end }}
@@ -58,6 +58,11 @@ Kubernetes 1.34 has no flatten, hence the join and split.
       .filter(name, name.matches({{ include "gpulane.gpuResource" . }}))
 - name: wantsGPUs
   expression: size(variables.gpus) > 0{{ if .Values.admission.claimsAreGPUs }} || size(object.spec.?resourceClaims.orValue([])) > 0{{ end }}
+{{- end }}
+
+{{/* CEL: the given metadata names a DaemonSet as its controller. */}}
+{{- define "gpulane.ownedByDaemonSet" -}}
+{{ . }}.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet' && o.?controller.orValue(false))
 {{- end }}
 
 {{/* CEL: the request comes from the DaemonSet controller. The roles edit and admin fail this. */}}

@@ -33,8 +33,8 @@ spec:
       object.metadata.?labels[?'scheduling.x-k8s.io/pod-group'] == variables.before.?labels[?'scheduling.x-k8s.io/pod-group']
     message: a pod that has a node cannot join or leave a gang. Leave the label scheduling.x-k8s.io/pod-group as it was
   - expression: >-
-      !object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet' && o.?controller.orValue(false)) ||
-      variables.before.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet' && o.?controller.orValue(false)) ||
+      !{{ include "gpulane.ownedByDaemonSet" "object.metadata" }} ||
+      {{ include "gpulane.ownedByDaemonSet" "variables.before" }} ||
       {{ include "gpulane.byDaemonSetController" . }}
     message: only the DaemonSet controller may name a DaemonSet as a pod's controller, since gpulane puts such pods first
 ---

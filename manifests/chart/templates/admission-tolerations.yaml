@@ -24,7 +24,9 @@ spec:
         .filter(key, key in {{ prepend .Values.admission.gpuTaints "" | toJson }} || key.matches({{ include "gpulane.gpuResource" . }}))
   validations:
   - expression: >-
-      size(variables.tolerated) == 0 || variables.wantsGPUs || {{ include "gpulane.byDaemonSetController" . }}
+      size(variables.tolerated) == 0 || variables.wantsGPUs ||
+      {{ include "gpulane.ownedByDaemonSet" "object.metadata" }} &&
+      {{ include "gpulane.byDaemonSetController" . }}
     messageExpression: >-
       'this pod asks for no GPU but tolerates ' + (variables.tolerated[0] == '' ? 'every taint' : 'the taint ' + variables.tolerated[0]) +
       ', and so could take the CPU and memory that a GPU needs. Remove the toleration'
