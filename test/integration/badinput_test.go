@@ -79,5 +79,5 @@ func TestAbsurdQuantityInAPodGroupHoldsOnlyItsGang(t *testing.T) {
 	c.apply(`{"apiVersion": "scheduling.x-k8s.io/v1alpha1", "kind": "PodGroup", "metadata": {"name": "absurd"}, "spec": {"minMember": 1, "minResources": {"cpu": "1e-999999999"}}}`)
 	c.start(object.Node("gpu-0").GPUs(object.A100, 2), object.Member("absurd").GPUs(1), gpuPod())
 	c.wantOn("pod", "gpu-0")
-	c.wantHeld("absurd", "[InvalidRequest]", "minResources")
+	c.wantHeld("absurd", "[GangIncomplete]", "spec.minResources.cpu", "out of range")
 }
