@@ -44,7 +44,7 @@ type Scheduler struct {
 // /readyz, which a replica passes whether or not it holds the lease.
 func (c *Cluster) StartScheduler(ctx context.Context, opts SchedulerOptions) (*Scheduler, error) {
 	for attempt := 1; ; attempt++ {
-		s, err := c.launchScheduler(opts)
+		s, err := c.LaunchScheduler(opts)
 		if err != nil {
 			return nil, err
 		}
@@ -63,7 +63,8 @@ func (c *Cluster) StartScheduler(ctx context.Context, opts SchedulerOptions) (*S
 	}
 }
 
-func (c *Cluster) launchScheduler(opts SchedulerOptions) (*Scheduler, error) {
+// LaunchScheduler is StartScheduler without the wait for readiness.
+func (c *Cluster) LaunchScheduler(opts SchedulerOptions) (*Scheduler, error) {
 	dir, err := os.MkdirTemp(c.Dir, "scheduler-")
 	if err != nil {
 		return nil, err
