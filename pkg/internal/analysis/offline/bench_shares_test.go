@@ -15,11 +15,8 @@ import (
 
 // BenchmarkFairShare decides among 1,000 namespaces: with no quotas, and then with a weight for each and 50 groups.
 func BenchmarkFairShare(b *testing.B) {
-	for _, tc := range []benchCase{
-		{"half-full", 5000, 1000, 4, 0.5, nil, comeAndGo},
-		{"no-room", 5000, 1000, 4, 1, rankLowest, waitInVain},
-		{"preempting", 5000, 1000, 4, 1, outrank, chooseVictims},
-	} {
+	for _, tc := range []benchCase{halfFull, noRoom, preempting} {
+		tc.teams = 1000
 		for _, kind := range []string{"none", "weighted"} {
 			b.Run("case="+tc.name+"/shares="+kind, func(b *testing.B) {
 				objects, pods := tc.build()

@@ -4,19 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strconv"
 	"testing"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"github.com/gpulane/gpulane/internal/fixture"
-	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 	"github.com/gpulane/gpulane/pkg/internal/analysis/snapshot"
 	"github.com/gpulane/gpulane/pkg/internal/scheduling/metrics"
+	"github.com/gpulane/gpulane/pkg/internal/scheduling/tracker"
 	"github.com/gpulane/gpulane/pkg/internal/testing/cputime"
 )
 
@@ -30,35 +28,8 @@ const (
 // attemptFunc makes the n-th scheduling attempt, for a copy of a pod.
 type attemptFunc func(b *testing.B, c *Cluster, pod *v1.Pod, n int)
 
-type benchCase struct {
-	name               string
-	nodes, teams, gpus int
-	full               float64
-	edit               func(pod *fixture.PodBuilder, i int)
-	attempt            attemptFunc
-}
-
-var benchCases = []benchCase{
-	{"half-full", 5000, 10, 4, 0.5, nil, comeAndGo},
-	{"98%-full", 5000, 10, 1, 0.98, nil, comeAndGo},
-	{"1000-nodes", 1000, 10, 4, 0.5, nil, comeAndGo},
-	{"15000-nodes", 15000, 10, 4, 0.5, nil, comeAndGo},
-	{"1000-quotas", 5000, 1000, 4, 0.5, nil, comeAndGo},
-	{"identical", 5000, 10, 4, 0.5, makeIdentical, comeAndGo},
-	{"node-preference", 5000, 10, 4, 0.5, preferZone, comeAndGo},
-	{"spread", 5000, 10, 4, 0.5, spreadReplicas, comeAndGo},
-	{"volume", 5000, 10, 4, 0.5, mountVolume, comeAndGo},
-	{"no-room", 5000, 10, 4, 1, rankLowest, waitInVain},
-	{"no-match", 5000, 10, 4, 0.5, selectNothing, waitInVain},
-	{"no-device", 5000, 10, 4, 0.5, wantNetworkDevice, waitInVain},
-	{"no-partner", 5000, 10, 4, 0.5, joinNobody, waitInVain},
-	{"no-rack", 5000, 10, 4, 0.5, spreadOverNothing, waitInVain},
-	{"gathering", 5000, 10, 4, 1, waitLong, waitInVain},
-	{"preempting", 5000, 10, 4, 1, outrank, chooseVictims},
-}
-
 func BenchmarkDecision(b *testing.B) {
-	for _, tc := range benchCases {
+	for _, tc := range slices.Concat(placedCases, otherCases) {
 		b.Run("case="+tc.name, func(b *testing.B) {
 			objects, pods := tc.build()
 			for _, name := range []string{"stock", "gpulane"} {
@@ -68,20 +39,16 @@ func BenchmarkDecision(b *testing.B) {
 	}
 }
 
-func (tc *benchCase) build() (objects *snapshot.Snapshot, pods []*v1.Pod) {
-	fleet := fixture.MixedFleet{Nodes: tc.nodes, Full: tc.full, Teams: tc.teams}
-	objects = snapshotOf(fleet.Cluster())
-	objects.TakenAt = fixture.Now
-	for i, builder := range fleet.Arrivals(benchPods, tc.gpus) {
-		if tc.edit != nil {
-			tc.edit(builder, i)
-		}
-		pod := builder.Obj()
-		if pods = append(pods, pod); len(pod.Spec.Volumes) > 0 {
-			addVolume(objects, pod, zoneOf(pod, i))
+// BenchmarkScale has gpulane place each kind of pod on a small cluster and on a large one.
+func BenchmarkScale(b *testing.B) {
+	for _, tc := range placedCases {
+		for _, tc.nodes = range []int{1000, 15000} {
+			b.Run(fmt.Sprintf("case=%s/nodes=%d", tc.name, tc.nodes), func(b *testing.B) {
+				objects, pods := tc.build()
+				measure(b, objects, Options{Live: true}, pods, tc.attempt)
+			})
 		}
 	}
-	return objects, pods
 }
 
 // measure reports on an op that is one attempt.
@@ -144,78 +111,9 @@ func waitInVain(b *testing.B, c *Cluster, pod *v1.Pod, n int) {
 	}
 }
 
-func makeIdentical(pod *fixture.PodBuilder, _ int) {
-	*pod = *fixture.Pod("replica").Namespace("team-0").OwnedBy("ReplicaSet", "replica").GPUs(1).CPU("4").Memory("16Gi").Tolerate(string(fixture.NVIDIA))
-}
-
-func wantNetworkDevice(pod *fixture.PodBuilder, _ int) { pod.Amount(fixture.EFA, "1") }
-
-func joinNobody(pod *fixture.PodBuilder, _ int) { pod.Join("nobody", v1.LabelTopologyZone) }
-
-func spreadOverNothing(pod *fixture.PodBuilder, _ int) {
-	pod.Label(fixture.AppLabel, "spread").SpreadOver("example.com/no-rack", fixture.AppLabel)
-}
-
-func zoneOf(pod *v1.Pod, i int) string {
-	if zone, selected := pod.Spec.NodeSelector[v1.LabelTopologyZone]; selected {
-		return zone
-	}
-	return fmt.Sprint("zone-", i%3)
-}
-
-func inZone(zone string) v1.NodeSelectorTerm {
-	return v1.NodeSelectorTerm{MatchExpressions: []v1.NodeSelectorRequirement{{Key: v1.LabelTopologyZone, Operator: v1.NodeSelectorOpIn, Values: []string{zone}}}}
-}
-
-func preferZone(pod *fixture.PodBuilder, i int) {
-	pod.Prefer(100, v1.LabelTopologyZone, fmt.Sprint("zone-", i%3))
-}
-
-func spreadReplicas(pod *fixture.PodBuilder, _ int) {
-	pod.Label("app", "chat").PreferSpreadOver(v1.LabelHostname, "app").PreferSpreadOver(v1.LabelTopologyZone, "app")
-}
-
-func mountVolume(pod *fixture.PodBuilder, _ int) {
-	pod.Edit(func(pod *v1.Pod) {
-		pod.Spec.Volumes = []v1.Volume{{Name: "weights", VolumeSource: v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: pod.Name}}}}
-	})
-}
-
-func addVolume(objects *snapshot.Snapshot, pod *v1.Pod, zone string) {
-	objects.Volumes = append(objects.Volumes, &v1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: pod.Name},
-		Spec:       v1.PersistentVolumeSpec{NodeAffinity: &v1.VolumeNodeAffinity{Required: &v1.NodeSelector{NodeSelectorTerms: []v1.NodeSelectorTerm{inZone(zone)}}}},
-	})
-	objects.VolumeClaims = append(objects.VolumeClaims, &v1.PersistentVolumeClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace, Annotations: map[string]string{"pv.kubernetes.io/bind-completed": "yes"}},
-		Spec:       v1.PersistentVolumeClaimSpec{VolumeName: pod.Name},
-		Status:     v1.PersistentVolumeClaimStatus{Phase: v1.ClaimBound},
-	})
-}
-
-// rankLowest makes the pod the lowest there is, so that both schedulers look for victims in vain.
-func rankLowest(pod *fixture.PodBuilder, _ int) { pod.Lane("experiments").Priority(0) }
-
-func selectNothing(pod *fixture.PodBuilder, _ int) { pod.Select(fixture.ModelLabel, "B200") }
-
-// waitLong makes the pod one whose attempt also picks a node to gather on.
-func waitLong(pod *fixture.PodBuilder, i int) {
-	rankLowest(pod, i)
-	pod.Age(time.Hour)
-}
-
-// outrank lets the pod evict others: by lane for gpulane, by priority for stock.
-func outrank(pod *fixture.PodBuilder, _ int) { pod.Lane(v1alpha1.LaneInteractive).Priority(1000) }
-
-// chooseVictims evicts nothing: gpulane only plans, and the pods that stock
-// deletes are not in its fake API server.
+// chooseVictims is the scheduler's own attempt up to the first eviction. It makes none: gpulane
+// applies its decision only in the failure handler, and the pods that stock deletes are not in its fake API server.
 func chooseVictims(b *testing.B, c *Cluster, pod *v1.Pod, _ int) {
-	if c.engine != nil {
-		if outcome, err := c.Try(b.Context(), pod); err != nil || outcome.Report == nil || len(outcome.Report.Victims) == 0 {
-			b.Fatalf("no victims for pod %s: %v, %+v", pod.Name, err, outcome.Report)
-		}
-		return
-	}
 	state := framework.NewCycleState()
 	info, err := framework.NewPodInfo(pod)
 	if err = errors.Join(err, c.pods.Update(pod), c.scheduler.Cache.UpdateSnapshot(c.logger, c.view)); err != nil {
@@ -226,7 +124,41 @@ func chooseVictims(b *testing.B, c *Cluster, pod *v1.Pod, _ int) {
 	if !noneFits {
 		b.Fatalf("pod %s needs no victims: %v", pod.Name, err)
 	}
-	if _, status := c.fallback.RunPostFilterPlugins(c.ctx, state, pod, fitErr.Diagnosis.NodeToStatus); !status.IsSuccess() {
+	_, status := c.fallback.RunPostFilterPlugins(c.ctx, state, pod, fitErr.Diagnosis.NodeToStatus)
+	hasVictims := status.IsSuccess()
+	if cycle, err := tracker.CycleOf(state); err == nil {
+		hasVictims = len(cycle.Decision.Victims) > 0
+	}
+	if !hasVictims {
 		b.Fatalf("no victims for pod %s: %v", pod.Name, status)
+	}
+}
+
+// chooseMoves has gpulane plan a move. Stock makes none, and its attempt fails.
+func chooseMoves(b *testing.B, c *Cluster, pod *v1.Pod, n int) {
+	if c.engine == nil {
+		waitInVain(b, c, pod, n)
+		return
+	}
+	chooseVictims(b, c, pod, n)
+}
+
+// chooseVictimsForGang has gpulane plan for all members in one attempt. Stock makes an attempt for each.
+func chooseVictimsForGang(b *testing.B, c *Cluster, template *v1.Pod, n int) {
+	s := &stage{Cluster: c, t: b}
+	members := make([]v1.Pod, benchGangSize)
+	for i := range members {
+		members[i] = *template
+		members[i].Name += "-" + strconv.Itoa(i)
+		members[i].UID = types.UID(members[i].Name)
+		s.must(c.SetPod(&members[i]))
+	}
+	for i := range members {
+		if i == 0 || c.engine == nil {
+			chooseVictims(b, c, &members[i], n)
+		}
+	}
+	for i := range members {
+		s.must(c.RemovePod(&members[i]))
 	}
 }
