@@ -2,10 +2,14 @@ package diagnosis
 
 import (
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/interpodaffinity"
 
@@ -70,6 +74,18 @@ func (e *examiner) selects(term *fwk.AffinityTerm, pod *v1.Pod) bool {
 	return term.Selector.Matches(labels.Set(pod.Labels)) && term.Matches(pod, e.Ledger.Policy().NamespaceLabels(pod.Namespace))
 }
 
+// withNominees yields some of the index's nodes, and those on which room is kept, since the index has only running pods.
+func (e *examiner) withNominees(indexed []fwk.NodeInfo) iter.Seq[*ledger.Node] {
+	nodes := sets.New[*ledger.Node]()
+	for _, info := range indexed {
+		nodes.Insert(e.Ledger.Node(info.Node().Name))
+	}
+	for nominee := range e.Ledger.Nominees() {
+		nodes.Insert(nominee.Node)
+	}
+	return slices.Values(slices.SortedFunc(maps.Keys(nodes), func(a, b *ledger.Node) int { return strings.Compare(a.Name, b.Name) }))
+}
+
 // avoided returns the pods that the pod's own anti-affinity selects.
 func (e *examiner) avoided() *repulsion {
 	if e.found.avoided != nil {
@@ -79,7 +95,7 @@ func (e *examiner) avoided() *repulsion {
 	// A term that cannot be parsed has been refused by the plugin's PreFilter.
 	terms, _ := fwk.GetAffinityTerms(e.Pod, fwk.GetPodAntiAffinityTerms(e.Pod.Spec.Affinity))
 	for i := range terms {
-		for _, occupant := range podsWhere(e.Ledger.EachNode, func(pod *v1.Pod) bool { return e.selects(&terms[i], pod) }) {
+		for _, occupant := range podsWhere(e.withNominees(e.Pods.NodesSelectedBy(terms[i:i+1])), func(pod *v1.Pod) bool { return e.selects(&terms[i], pod) }) {
 			e.found.avoided.add(occupant, terms[i].TopologyKey)
 		}
 	}
@@ -92,7 +108,7 @@ func (e *examiner) avoiding() *repulsion {
 		return e.found.avoiding
 	}
 	e.found.avoiding = &repulsion{byDomain: map[domain][]*ledger.Occupant{}}
-	for _, occupant := range podsWhere(e.Ledger.EachNode, func(pod *v1.Pod) bool { return len(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)) > 0 }) {
+	for _, occupant := range podsWhere(e.withNominees(e.Pods.NodesRepelling(e.Pod)), func(pod *v1.Pod) bool { return len(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)) > 0 }) {
 		terms, _ := fwk.GetAffinityTerms(occupant.Pod, fwk.GetPodAntiAffinityTerms(occupant.Pod.Spec.Affinity))
 		for i := range terms {
 			if e.selects(&terms[i], e.Pod) {
@@ -195,7 +211,7 @@ func (e *examiner) attractionCauses(r *route) []Cause {
 		}
 	}
 
-	partners := byName(podsWhere(e.Ledger.EachNode, selectedByAll))
+	partners := byName(podsWhere(e.withNominees(e.Pods.NodesSelectedBy(terms[:1])), selectedByAll))
 	if len(partners) == 0 {
 		cause.Facts = fmt.Sprintf("the pod must run near a pod with %s, and no such pod has a node in the namespaces that its affinity covers", wanted)
 		cause.Fix = "start that pod first, correct the affinity's selector or namespaces, or make it preferred"

@@ -103,12 +103,12 @@ func (e *examiner) otherName(r *route, wanted v1.ResourceName) Cause {
 // substitute returns the node's offer that would best replace the one that it
 // lacks, and whether enough of it is free.
 func (e *examiner) substitute(node *ledger.Node) (best gpu.Offer, idle bool) {
-	if len(node.Inventory.Offers) == 0 {
+	if len(node.Offers()) == 0 {
 		return best, false
 	}
 	units := e.Demand.Units(e.missingResource(node))
 	free := func(offer gpu.Offer) bool { return node.FreeUnits(offer.Resource) >= units }
-	best = slices.MinFunc(node.Inventory.Offers, func(a, b gpu.Offer) int {
+	best = slices.MinFunc(node.Offers(), func(a, b gpu.Offer) int {
 		return cmp.Or(
 			compareTrueFirst(e.Needs.Check(a.Device) == 0, e.Needs.Check(b.Device) == 0),
 			compareTrueFirst(free(a), free(b)),
@@ -120,7 +120,7 @@ func (e *examiner) substitute(node *ledger.Node) (best gpu.Offer, idle bool) {
 
 func (e *examiner) missingResource(node *ledger.Node) v1.ResourceName {
 	for _, amount := range e.Demand.GPUs {
-		if _, offered := node.Inventory.Offer(amount.Resource); !offered {
+		if node.Offer(amount.Resource) == nil {
 			return amount.Resource
 		}
 	}

@@ -154,10 +154,8 @@ func (e *examiner) modelHint(wanted []string) string {
 			continue
 		}
 		var present []string
-		for node := range e.Ledger.EachNode {
-			if model := node.Inventory.Device.Model; len(present) == 0 || present[len(present)-1] != model {
-				present = append(present, model)
-			}
+		for _, node := range e.oneOfEachKind() {
+			present = append(present, node.Model())
 		}
 		return cmp.Or(typo.Hint(name, present), typo.Hint(name, catalogue.ModelNames()))
 	}

@@ -81,7 +81,7 @@ func describeAmount(name v1.ResourceName, units int64) string {
 func (e *examiner) absentResource(r *route, wanted gpu.Amount) Cause {
 	name := wanted.Resource
 	var elsewhere *ledger.Node
-	for node := range e.Ledger.EachNode {
+	for _, node := range e.Ledger.OneOfEach(e.Ledger.View(nil, false, name)) {
 		if allocatableOf(node, name) > 0 && (elsewhere == nil || node.Name < elsewhere.Name) {
 			elsewhere = node
 		}
@@ -200,7 +200,7 @@ func (e *examiner) otherResourceMeantBy(name v1.ResourceName, node *ledger.Node)
 // or nvidia.com/a100 that only sounds right.
 func (e *examiner) gpuResourceMeantBy(name v1.ResourceName) (v1.ResourceName, bool) {
 	offered := sets.New[v1.ResourceName]()
-	for node := range e.Ledger.EachNode {
+	for _, node := range e.oneOfEachKind() {
 		for _, offer := range node.Inventory.Offers {
 			offered.Insert(offer.Resource)
 		}

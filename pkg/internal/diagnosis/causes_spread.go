@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
+	"github.com/gpulane/gpulane/pkg/internal/model/placement"
 )
 
 // spreading is one of the pod's hard spread constraints, with the counts that upstream's
@@ -38,20 +38,29 @@ func (e *examiner) spreadings() []*spreading {
 	if e.found.spreadings != nil {
 		return e.found.spreadings
 	}
-	all := []*spreading{}
-	for i := range e.Pod.Spec.TopologySpreadConstraints {
-		constraint := &e.Pod.Spec.TopologySpreadConstraints[i]
-		if selector, err := metav1.LabelSelectorAsSelector(constraint.LabelSelector); err == nil && constraint.WhenUnsatisfiable == v1.DoNotSchedule {
-			all = append(all, &spreading{TopologySpreadConstraint: constraint, selector: selector, domains: map[string]*spreadDomain{}})
+	all, keys := []*spreading{}, []string{}
+	for _, constraint := range placement.SpreadConstraints(e.Pod, v1.DoNotSchedule) {
+		all = append(all, &spreading{TopologySpreadConstraint: &constraint, selector: placement.SpreadTerm(e.Pod, &constraint).Selector, domains: map[string]*spreadDomain{}})
+		keys = append(keys, constraint.TopologyKey)
+	}
+	// The plugin counts only the nodes that have the keys of all the constraints.
+	isCounted := func(s *spreading, node *ledger.Node) bool {
+		return !slices.ContainsFunc(all, func(other *spreading) bool { return !other.covers(node) }) && s.includes(e.Obstacles(node))
+	}
+	selectorKeys, byName := e.Placement.LabelKeys()
+	for nodes := range e.Ledger.EachLikeness(e.Ledger.View(append(keys, selectorKeys...), byName)) {
+		for _, s := range all {
+			if isCounted(s, nodes[0]) {
+				d := s.domainOf(nodes[0])
+				d.suits = d.suits || slices.ContainsFunc(nodes, e.suits)
+			}
 		}
 	}
-	for node := range e.Ledger.EachNode {
-		// The plugin counts only the nodes that have the keys of all the constraints.
-		if slices.ContainsFunc(all, func(s *spreading) bool { return !s.covers(node) }) {
-			continue
-		}
+	for node := range e.withNominees(e.Pods.NodesSelectedBy(placement.SpreadTerms(e.Pod, v1.DoNotSchedule))) {
 		for _, s := range all {
-			e.count(s, node)
+			if isCounted(s, node) {
+				e.count(s, node)
+			}
 		}
 	}
 	for _, s := range all {
@@ -66,19 +75,28 @@ func (s *spreading) covers(node *ledger.Node) bool {
 	return labelled
 }
 
-func (e *examiner) count(s *spreading, node *ledger.Node) {
-	obstacles := e.Obstacles(node)
-	if obstacles.Has(ledger.NotSelected) && ptr.Deref(s.NodeAffinityPolicy, "") != v1.NodeInclusionPolicyIgnore ||
-		obstacles.Has(ledger.Tainted) && ptr.Deref(s.NodeTaintsPolicy, "") == v1.NodeInclusionPolicyHonor {
-		return
-	}
+// includes reports whether the constraint's policies count a node that has some obstacles.
+func (s *spreading) includes(obstacles ledger.Obstacles) bool {
+	honoursAffinity, honoursTaints := placement.Honours(s.TopologySpreadConstraint)
+	isLeftOut := honoursAffinity && obstacles.Has(ledger.NotSelected) || honoursTaints && obstacles.Has(ledger.Tainted)
+	return !isLeftOut
+}
+
+// domainOf returns a node's domain, which it adds if it is new.
+func (s *spreading) domainOf(node *ledger.Node) *spreadDomain {
 	name := node.Object.Labels[s.TopologyKey]
-	d := s.domains[name]
-	if d == nil {
-		d = &spreadDomain{name: name}
-		s.domains[name] = d
+	if s.domains[name] == nil {
+		s.domains[name] = &spreadDomain{name: name}
 	}
-	d.suits = d.suits || !obstacles.Has(ledger.Misfit|ledger.Excluded|ledger.Unplaceable)
+	return s.domains[name]
+}
+
+func (e *examiner) suits(node *ledger.Node) bool {
+	return !e.Obstacles(node).Has(ledger.Misfit | ledger.Excluded | ledger.Unplaceable)
+}
+
+func (e *examiner) count(s *spreading, node *ledger.Node) {
+	d := s.domainOf(node)
 	for occupant := range node.Occupants {
 		pod := occupant.Pod
 		if pod.Namespace != e.Pod.Namespace || pod.DeletionTimestamp != nil || occupant.IsClaim() || s.selector.Empty() || !s.selector.Matches(labels.Set(pod.Labels)) {

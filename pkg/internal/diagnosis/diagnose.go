@@ -42,6 +42,8 @@ type Attempt struct {
 	Filters planner.PodFilters
 	// Concerns reports whether a plugin's PreFilter has found anything for its Filter to check.
 	Concerns func(plugin string) bool
+	// Pods finds those that bear on the pod's affinities and spreading.
+	Pods PodIndex
 	// Statuses are those of the nodes that were filtered.
 	Statuses *framework.NodeToStatus
 	// OwnFilters are the names of gpulane's plugins.
@@ -71,6 +73,14 @@ type Attempt struct {
 	domain func(*v1.Node) bool
 	// countFollowers, if set, counts the members with the same GPUs that the pod's gang would still have to place after it.
 	countFollowers func() int64
+}
+
+// PodIndex returns some nodes that include all which hold a running pod of a kind.
+type PodIndex interface {
+	// NodesSelectedBy is for the pods that any of some terms selects.
+	NodesSelectedBy([]fwk.AffinityTerm) []fwk.NodeInfo
+	// NodesRepelling is for those whose required anti-affinity selects a pod.
+	NodesRepelling(*v1.Pod) []fwk.NodeInfo
 }
 
 // examiner diagnoses one attempt.
@@ -175,13 +185,13 @@ func (e *examiner) noteIdle(nodes []*ledger.Node) {
 		return
 	}
 	var units int64
-	model, noun, sharing := nodes[0].Inventory.Device.Model, "GPU", 0
+	model, noun, sharing := nodes[0].Model(), "GPU", 0
 	for _, node := range nodes {
 		units += node.FreeUnits(e.on(node).resource())
-		if node.Inventory.Device.Model != model {
+		if node.Model() != model {
 			model = ""
 		}
-		if offer, _ := node.Inventory.Offer(e.resource()); offer.Device.Sharing != gpu.Whole && offer.Device.Sharing != gpu.SharingUnknown {
+		if offer := node.Offer(e.resource()); offer != nil && offer.Device.Sharing != gpu.Whole && offer.Device.Sharing != gpu.SharingUnknown {
 			sharing++
 		}
 	}

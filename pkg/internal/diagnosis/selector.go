@@ -7,9 +7,10 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/model/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/model/placement"
 	"github.com/gpulane/gpulane/pkg/internal/phrase"
@@ -228,13 +229,7 @@ func (e *examiner) addMeantKeys() {
 	if len(absent) == 0 {
 		return
 	}
-	present := sets.New[string]()
-	for node := range e.Ledger.EachNode {
-		for key := range node.Object.Labels {
-			present.Insert(key)
-		}
-	}
-	known := present.UnsortedList()
+	known := e.Ledger.LabelKeys().UnsortedList()
 	for _, key := range absent {
 		if meant, ok := typo.Closest(key, known); ok && !slices.Contains(e.selector.keys, meant) {
 			e.selector.keys = append(e.selector.keys, meant)
@@ -243,10 +238,7 @@ func (e *examiner) addMeantKeys() {
 }
 
 func (e *examiner) anyNodeHas(key string) bool {
-	for node := range e.Ledger.EachNode {
-		if _, labelled := node.Object.Labels[key]; labelled {
-			return true
-		}
-	}
-	return false
+	// Listing every key is dear while nodes come and go, and most keys are on one of these few.
+	isLabelled := func(node *ledger.Node) bool { return metav1.HasLabel(node.Object.ObjectMeta, key) }
+	return slices.ContainsFunc(e.oneOfEachKind(), isLabelled) || e.Ledger.LabelKeys().Has(key)
 }

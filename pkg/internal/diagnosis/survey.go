@@ -57,31 +57,34 @@ func (e *examiner) survey() []*route {
 	return e.askUpstream(groups)
 }
 
+// oneOfEachKind returns a node for each kind of GPU, and more.
+func (e *examiner) oneOfEachKind() []*ledger.Node {
+	return e.Ledger.OneOfEach(e.Ledger.View(nil, false))
+}
+
 // group judges one node of each kind, since a large cluster has few kinds.
 func (e *examiner) group() (groups []*route) {
 	type kind struct {
-		ledger.Likeness
 		obstacles     ledger.Obstacles
 		hasSubstitute bool
 	}
-	view, byKind := e.Ledger.View(e.selector.keys, e.selector.byName), map[kind]*route{}
-	var last kind
-	var group *route
-	for node := range e.Ledger.EachNode {
-		k := kind{Likeness: view.Likeness(node), obstacles: e.Obstacles(node)}
-		if k.obstacles.Has(ledger.NotOffered) {
-			_, k.hasSubstitute = e.substitute(node)
+	view := e.Ledger.View(e.selector.keys, e.selector.byName)
+	for nodes := range e.Ledger.EachLikeness(view) {
+		// Like nodes differ in few ways, so a short list is quicker than a map.
+		first, kinds := len(groups), make([]kind, 0, 8)
+		for _, node := range nodes {
+			k := kind{obstacles: e.Obstacles(node)}
+			if k.obstacles.Has(ledger.NotOffered) {
+				_, k.hasSubstitute = e.substitute(node)
+			}
+			at := slices.Index(kinds, k)
+			if at < 0 {
+				at = len(kinds)
+				kinds = append(kinds, k)
+				groups = append(groups, &route{finding: e.judge(node, k.obstacles)})
+			}
+			groups[first+at].nodes = append(groups[first+at].nodes, node)
 		}
-		if k != last {
-			last = k
-			group = byKind[k]
-		}
-		if group == nil {
-			group = &route{finding: e.judge(node, k.obstacles)}
-			groups = append(groups, group)
-			byKind[k] = group
-		}
-		group.nodes = append(group.nodes, node)
 	}
 	// Nodes outside the domain of the pod's gang are left out, since the pod has no selector to correct for them.
 	return slices.DeleteFunc(groups, func(group *route) bool { return e.domain != nil && !e.domain(group.node.Object) })

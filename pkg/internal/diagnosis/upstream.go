@@ -29,9 +29,19 @@ func (e *examiner) askUpstream(groups []*route) (split []*route) {
 			split = append(split, group)
 			continue
 		}
-		byAnswer := map[string]*route{}
+		byAnswer, byLikeness := map[string]*route{}, map[int32]*route{}
 		for _, node := range group.nodes {
+			likeness := e.Filters.Likeness(node)
+			if part := byLikeness[likeness]; part != nil {
+				part.nodes = append(part.nodes, node)
+				continue
+			}
 			statuses := e.rejections(node, group.obstacles)
+			// What the attempt found on one node says nothing of the next.
+			isCommon := likeness != 0 && (group.obstacles != 0 || len(statuses) > 0)
+			if group.obstacles == 0 && len(statuses) == 0 {
+				statuses = e.foundInAttempt(node)
+			}
 			answer = e.appendAnswer(answer[:0], node, statuses)
 			part := byAnswer[string(answer)]
 			if part == nil {
@@ -46,6 +56,9 @@ func (e *examiner) askUpstream(groups []*route) (split []*route) {
 				byAnswer[part.answer] = part
 			}
 			part.nodes = append(part.nodes, node)
+			if isCommon {
+				byLikeness[likeness] = part
+			}
 		}
 	}
 	// To a pod that wants another accelerator, the nodes without it are what CPU nodes are to a GPU pod.
@@ -69,14 +82,14 @@ func (e *examiner) lacksResource(r *route) bool {
 
 // rejections returns those of upstream's filters that add something to what the ledger says of a node.
 func (e *examiner) rejections(node *ledger.Node, known ledger.Obstacles) []*fwk.Status {
-	statuses := slices.DeleteFunc(e.Filters.Rejections(node), func(status *fwk.Status) bool {
+	return slices.DeleteFunc(e.Filters.Rejections(node), func(status *fwk.Status) bool {
 		return status.Plugin() == names.DynamicResources && e.echoesLedger(node, known) ||
 			status.Plugin() == names.NodeResourcesFit && !e.tellsOfOtherResource(status, node, known)
 	})
-	if known != 0 || len(statuses) > 0 {
-		return statuses
-	}
-	// An extender, or a nominated pod, leaves its mark only on the attempt.
+}
+
+// foundInAttempt returns the refusal of an extender or for a nominated pod, which leaves its mark only on the attempt.
+func (e *examiner) foundInAttempt(node *ledger.Node) []*fwk.Status {
 	if status := e.Statuses.Get(node.Name); status.Message() != "" && !e.OwnFilters.Has(status.Plugin()) {
 		return []*fwk.Status{status}
 	}

@@ -32,9 +32,10 @@ type class struct {
 	// countedIndex is that of the pool's resource among the offers, or -1.
 	countedIndex int
 	// mixes and prices follow the order of the offers.
-	mixes   []*mix
-	prices  [maxOffers]int64
-	members int
+	mixes  []*mix
+	prices [maxOffers]int64
+	// nodes are sorted by name.
+	nodes []*Node
 	// shelves are sorted, fewest free GPUs first.
 	shelves     []*shelf
 	stateByRoom map[Room]*state
@@ -109,7 +110,8 @@ func (l *Ledger) classify(node *Node) {
 		l.classByKey[key] = c
 		l.appraised = false
 	}
-	c.members++
+	at, _ := slices.BinarySearchFunc(c.nodes, node, compareNames)
+	c.nodes = slices.Insert(c.nodes, at, node)
 	l.layout++
 	l.drift++
 	clear(c.bestMatches)
@@ -125,8 +127,9 @@ func (l *Ledger) declassify(node *Node) {
 	l.layout++
 	l.drift++
 	clear(c.bestMatches)
-	c.members--
-	if c.members == 0 {
+	at, _ := slices.BinarySearchFunc(c.nodes, node, compareNames)
+	c.nodes = slices.Delete(c.nodes, at, at+1)
+	if len(c.nodes) == 0 {
 		delete(l.classByKey, c.classKey)
 		last := len(l.classes) - 1
 		l.classes[last].index = c.index
@@ -177,13 +180,9 @@ func (c *class) take(room *Room, demand *gpu.Demand, pods int64) {
 }
 
 func (c *class) eachNode(yield func(*Node) bool) bool {
-	for _, shelf := range c.shelves {
-		for _, s := range shelf.states {
-			for _, node := range s.nodes {
-				if !yield(node) {
-					return false
-				}
-			}
+	for _, node := range c.nodes {
+		if !yield(node) {
+			return false
 		}
 	}
 	return true

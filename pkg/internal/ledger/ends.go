@@ -38,7 +38,7 @@ func (n *Node) LackFor(requests []*Request) Lack {
 	for _, request := range requests {
 		wanted.add(request.DemandOn(n), 1)
 	}
-	return n.lackIn(&n.state.free, &wanted.Demand, wanted.Pods)
+	return n.lackIn(&n.free, &wanted.Demand, wanted.Pods)
 }
 
 // Without returns what would still be lacking if a pod had gone.

@@ -27,6 +27,7 @@ type Evaluation struct {
 	// spreads is set if the pod's lane wants the emptiest node.
 	spreads   bool
 	apartFrom func(*v1.Pod) bool
+	isUseless func(*Node) bool
 	// refused are left out of shortlists, and so are the nodes outside the scope, if there is one.
 	refused sets.Set[Candidate]
 	scope   *Scope
@@ -163,13 +164,13 @@ func (e *Evaluation) Fit(node *Node) Obstacles {
 	v := &e.verdicts[node.class.index]
 	obstacles := v.obstacles & Misfit
 	switch {
-	case e.hostFits(&node.state.free):
+	case e.hostFits(&node.free):
 	case e.Demand.MilliCPU > node.Allocatable.MilliCPU || e.Demand.Memory > node.Allocatable.Memory:
 		obstacles |= TooLarge
 	case !obstacles.Has(TooLarge):
 		obstacles |= HostTaken
 	}
-	if !v.obstacles.Has(Misfit&^Unsuitable) && (!v.gpusFit(node.class, &node.state.free) || len(node.nominees) > 0 && !v.largestGrantFits(node.class, &node.state.free)) {
+	if !v.obstacles.Has(Misfit&^Unsuitable) && (!v.gpusFit(node.class, &node.free) || len(node.nominees) > 0 && !v.largestGrantFits(node.class, &node.free)) {
 		obstacles |= GPUsTaken
 	}
 	return obstacles

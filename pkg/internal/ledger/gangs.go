@@ -76,7 +76,7 @@ func (r *Request) Turn() *v1.Pod {
 
 // Places returns how many such pods a node has room for: now, and if it were empty.
 func (e *Evaluation) Places(node *Node) (free, emptied int64) {
-	return e.placesIn(node, &node.state.free), e.placesIn(node, &node.Allocatable)
+	return e.placesIn(node, &node.free), e.placesIn(node, &node.Allocatable)
 }
 
 // PlacesWithout returns how many such pods a node would have room for if some pods

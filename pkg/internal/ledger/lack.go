@@ -102,7 +102,7 @@ func (l *Lack) IsMetBy(node *Node, some func(*Occupant) bool) bool {
 // Lack returns what a node that suits the pod is short of. Room that is reserved
 // for others is not free.
 func (e *Evaluation) Lack(node *Node) Lack {
-	free := &node.state.free
+	free := &node.free
 	if kept := e.kept[node]; kept != nil && node != e.nominated {
 		free = &kept.left
 	}
@@ -115,6 +115,17 @@ func (e *Evaluation) Lack(node *Node) Lack {
 		wanted.add(&held.Demand, held.Pods)
 	}
 	return node.lackIn(free, &wanted.Demand, wanted.Pods)
+}
+
+// LeastLackOfGPUs is at most the GPUs of Lack, and much quicker to work out.
+func (e *Evaluation) LeastLackOfGPUs(node *Node) (units int64) {
+	if e.Claims != nil || e.kept[node] != nil {
+		return 0
+	}
+	for i, wanted := range e.verdicts[node.class.index].gpus[:len(node.class.offers)] {
+		units += int64(max(0, wanted-max(0, node.free.gpus[i])))
+	}
+	return units
 }
 
 // lackIn also counts the resources that a Room leaves out.
@@ -142,6 +153,12 @@ func (n *Node) balanceOf(name v1.ResourceName) (balance int64, known bool) {
 	return balance, true
 }
 
+// MayLack reports whether the node has too little left of one of a Demand's Others, or doesn't advertise it.
+func (n *Node) MayLack(wanted gpu.Amount) bool {
+	balance, _ := n.balanceOf(wanted.Resource)
+	return wanted.Units > balance
+}
+
 func (n *Node) allocatableOf(name v1.ResourceName) int64 {
 	quantity := n.Object.Status.Allocatable[name]
 	return quantity.Value()
@@ -151,7 +168,7 @@ func (n *Node) allocatableOf(name v1.ResourceName) int64 {
 // short of for one more slot.
 func (n *Node) LackForSlot(i int) Lack {
 	buffer, slots := &n.Pool().Buffers[i], n.Slots(i)+1
-	return lackIn(n.class, n.besideSlots(n.state.free), &gpu.Demand{
+	return lackIn(n.class, n.besideSlots(n.free), &gpu.Demand{
 		MilliCPU: slots * buffer.MilliCPU,
 		Memory:   slots * buffer.Memory,
 		GPUs:     []gpu.Amount{{Resource: n.Counted(), Units: slots * buffer.GPUs}},

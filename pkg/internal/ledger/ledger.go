@@ -70,6 +70,9 @@ type Ledger struct {
 	txn *Txn
 	// layout counts the changes to the policy and to the nodes themselves.
 	layout uint64
+	// labelKeys remembers what LabelKeys has found at one layout.
+	labelKeys       sets.Set[string]
+	labelKeysLayout uint64
 }
 
 // New returns the ledger of an empty cluster.
@@ -380,7 +383,7 @@ func (l *Ledger) count(node *Node, sign int64) {
 	pool.Nodes += sign
 	pool.Capacity += sign * node.class.countedOf(&node.Allocatable)
 	pool.slots.count(node.state, sign)
-	pool.coverage = nil
+	pool.noteChangeOn(node)
 	delete(l.draining, node)
 	for occupant := range node.Occupants {
 		if sign > 0 && occupant.Pod.DeletionTimestamp != nil {

@@ -52,9 +52,14 @@ func (r *Room) floorAtZero() {
 
 // Node is a node, and who holds its room.
 type Node struct {
-	// These come first, and so lie together, since a scan reads nothing else.
+	// These come first, and so lie together, since a scan reads little else.
 	class *class
-	state *state
+	// slots are those of planned buffers.
+	slots    []heldSlot
+	nominees []*Occupant
+	state    *state
+	// free is the same as the state's, which can be chosen only once held is known.
+	free  Room
 	floor VictimFloor
 	ready bool
 	// numbers are the node's in each view, or 0 if not worked out yet.
@@ -66,13 +71,9 @@ type Node struct {
 	Inventory   gpu.Inventory
 
 	occupants []*Occupant
-	nominees  []*Occupant
-	// slots are those of planned buffers, and held is what they need of the free room. overReserved is set if that is more than there is.
-	slots        []heldSlot
+	// held is what the slots need of the free room. overReserved is set if that is more than there is.
 	held         Lack
 	overReserved bool
-	// free is the same as the state's, which can be chosen only once held is known.
-	free Room
 	// images remembers which of the images that were asked about are in the Object's status.
 	images map[string]bool
 	// claimed is set while DRA has a part in the node's GPUs. claims are then those
@@ -194,7 +195,7 @@ func (n *Node) Occupants(yield func(*Occupant) bool) {
 }
 
 // IsOccupied reports whether any pod holds room on the node.
-func (n *Node) IsOccupied() bool { return n.state.free.Pods < n.Allocatable.Pods }
+func (n *Node) IsOccupied() bool { return n.free.Pods < n.Allocatable.Pods }
 
 // IsReady reports whether the node's Ready condition is true.
 func (n *Node) IsReady() bool { return n.ready }
@@ -205,11 +206,22 @@ func (n *Node) Pool() *Pool { return n.class.pool }
 // Model returns that of the node's GPUs. It is empty if that is unknown, or there are none.
 func (n *Node) Model() string { return n.class.device.Model }
 
+// Offers returns those of the node's Inventory. They are its class's copy, which a scan has at hand.
+func (n *Node) Offers() []gpu.Offer { return n.class.offers }
+
+// Offer returns the one for a resource, or nil. The caller must not change it.
+func (n *Node) Offer(name v1.ResourceName) *gpu.Offer {
+	if i := n.class.offerIndex(name); i >= 0 {
+		return &n.class.offers[i]
+	}
+	return nil
+}
+
 // Counted returns the resource that the node's pool counts here.
 func (n *Node) Counted() v1.ResourceName { return n.class.counted }
 
 // Free returns the room that nobody holds. It is negative where the node is overfull.
-func (n *Node) Free() Room { return n.state.free }
+func (n *Node) Free() Room { return n.free }
 
 // FreeUnits returns how many units of a GPU resource nobody holds.
 func (n *Node) FreeUnits(name v1.ResourceName) int64 { return max(0, n.Balance(name)) }
@@ -231,7 +243,7 @@ func (n *Node) MostSlots(i int) int64 {
 
 // Slots returns how many slots of its pool's i-th buffer, a plain one, the node has room for,
 // were that the only buffer.
-func (n *Node) Slots(i int) int64 { return n.slotsIn(&n.state.free, i) }
+func (n *Node) Slots(i int) int64 { return n.slotsIn(&n.free, i) }
 
 func (n *Node) slotsIn(room *Room, i int) int64 {
 	space := n.class.spaceOf(n.besideSlots(*room))
@@ -241,7 +253,7 @@ func (n *Node) slotsIn(room *Room, i int) int64 {
 // Balance is FreeUnits, but negative where the node is overfull.
 func (n *Node) Balance(name v1.ResourceName) int64 {
 	if i := n.class.offerIndex(name); i >= 0 {
-		return int64(n.state.free.gpus[i])
+		return int64(n.free.gpus[i])
 	}
 	return 0
 }

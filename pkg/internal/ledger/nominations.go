@@ -51,6 +51,15 @@ func (e *Evaluation) NomineesApart() (apart []*Occupant) {
 // HasRepellingNominee reports whether any nominee has a required anti-affinity.
 func (l *Ledger) HasRepellingNominee() bool { return len(l.repelling) > 0 }
 
+// RepellingNominees yields those, in no particular order.
+func (l *Ledger) RepellingNominees(yield func(*Occupant) bool) {
+	for uid := range l.repelling {
+		if !yield(l.nominated[uid]) {
+			return
+		}
+	}
+}
+
 func hasAntiAffinity(pod *v1.Pod) bool {
 	return len(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)) > 0
 }

@@ -24,10 +24,11 @@ type Pool struct {
 	ledger *Ledger
 	// evictable is what is held by pods that may be victims, guarantees aside.
 	evictable int64
-	// coverage is nil until it is asked for.
-	coverage *Coverage
-	byLane   map[string]int64
-	byTenant map[tenant]int64
+	// coverage and seniority are nil until they are asked for.
+	coverage  *Coverage
+	seniority *seniority
+	byLane    map[string]int64
+	byTenant  map[tenant]int64
 	// heldShares is empty unless the pool is shared by weights.
 	heldShares heldShares
 	debts      debts

@@ -39,7 +39,7 @@ func (s *Scope) isSmall() bool { return s != nil && s.has == nil }
 func (e *Evaluation) shortlistOfFew(size int) []*Node {
 	r := ranking{best: make([]candidate, 0, size+1), size: size}
 	for _, node := range e.scope.nodes {
-		if !e.verdicts[node.class.index].gpusFit(node.class, &node.state.free) {
+		if !e.verdicts[node.class.index].gpusFit(node.class, &node.free) {
 			continue
 		}
 		if entry := e.candidate(node, e.cost(node.state)); r.admits(entry) && e.Obstacles(node) == 0 {

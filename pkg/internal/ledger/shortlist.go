@@ -54,6 +54,9 @@ type ranking struct {
 	size int
 	// dislike and preference are the least in the class that is being ranked.
 	dislike, preference int64
+	// domains, if set, limits the ranking to one node of each of its numbers. leaders are those nodes.
+	domains *View
+	leaders map[int32]candidate
 }
 
 func (r *ranking) rulesOut(cost int64) bool {
@@ -65,12 +68,18 @@ func (r *ranking) admits(c candidate) bool {
 }
 
 func (r *ranking) add(c candidate) {
+	if r.domains != nil && !r.takeLead(c) {
+		return
+	}
 	at, _ := slices.BinarySearchFunc(r.best, c, compareCandidates)
 	r.best = slices.Insert(r.best, at, c)[:min(r.size, len(r.best)+1)]
 }
 
 // KeepApart has shortlists prefer the nodes that hold the fewest of some pods.
 func (e *Evaluation) KeepApart(from func(*v1.Pod) bool) { e.apartFrom = from }
+
+// PassOver has shortlists leave out some nodes, until it is called with nil. An empty one then proves nothing.
+func (e *Evaluation) PassOver(isUseless func(*Node) bool) { e.isUseless = isUseless }
 
 // BestFirst yields the nodes that have no obstacle, best first. It ranks more of them only as they are asked for.
 func (e *Evaluation) BestFirst(yield func(*Node) bool) {
@@ -109,7 +118,10 @@ func (e *Evaluation) PoolsWithRoom() sets.Set[*Pool] {
 }
 
 func (e *Evaluation) shortlist(size int, among func(*class) bool) []*Node {
-	r := ranking{best: make([]candidate, 0, size+1), size: size}
+	return e.fill(&ranking{best: make([]candidate, 0, size+1), size: size}, among)
+}
+
+func (e *Evaluation) fill(r *ranking, among func(*class) bool) []*Node {
 	for i, c := range e.Ledger.classes {
 		v := &e.verdicts[i]
 		if v.obstacles != 0 || !among(c) {
@@ -123,7 +135,7 @@ func (e *Evaluation) shortlist(size int, among func(*class) bool) []*Node {
 		}
 		for _, shelf := range c.shelves {
 			if v.gpusFit(c, &shelf.free) {
-				e.rankShelf(&r, c, shelf)
+				e.rankShelf(r, c, shelf)
 			}
 		}
 	}
@@ -175,7 +187,7 @@ func (e *Evaluation) rank(r *ranking, s *state) {
 		if (s.besideSlots != nil || len(e.repulsions) > 0) && e.HarmedBuffer(node) != nil || len(e.refused) > 0 && e.refused.Has(Candidate{node: node}) {
 			continue
 		}
-		if entry := e.candidate(node, cost); r.admits(entry) {
+		if entry := e.candidate(node, cost); r.admits(entry) && (e.isUseless == nil || !e.isUseless(node)) {
 			r.add(entry)
 		}
 	}
@@ -191,30 +203,4 @@ func (e *Evaluation) candidate(node *Node, cost int64) candidate {
 		}
 	}
 	return entry
-}
-
-// BestOfEachDomain is a shortlist of one for each value of some node labels, for
-// a pod to which it matters which domain it is in.
-func (e *Evaluation) BestOfEachDomain(keys []string) []*Node {
-	domains := e.Ledger.View(keys, false)
-	var best []candidate
-	at := map[int32]int{}
-	for node := range e.Ledger.EachNode {
-		if e.verdicts[node.class.index].obstacles != 0 || e.Obstacles(node) != 0 {
-			continue
-		}
-		entry, domain := candidate{standing{dislike: e.match(node).dislike, cost: e.cost(node.state)}, node}, domains.number(node)
-		i, known := at[domain]
-		switch {
-		case !known:
-			at[domain] = len(best)
-			best = append(best, e.candidate(node, entry.cost))
-		case compareCandidates(entry, best[i]) < 0:
-			entry = e.candidate(node, entry.cost)
-			if compareCandidates(entry, best[i]) < 0 {
-				best[i] = entry
-			}
-		}
-	}
-	return nodesOf(best)
 }

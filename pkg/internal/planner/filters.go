@@ -5,6 +5,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
+	"github.com/gpulane/gpulane/pkg/internal/planner/victims"
 )
 
 // Filters is the one way to ask upstream's plugins what the ledger cannot answer:
@@ -30,4 +31,16 @@ type PodFilters interface {
 	// Rejections returns the status of each filter that rejects the pod on a node as
 	// it is now, leaving out the filters whose answer the ledger gives.
 	Rejections(node *ledger.Node) []*fwk.Status
+	// Likeness returns a number that is the same for nodes whose Rejections are, or else 0.
+	Likeness(node *ledger.Node) int32
+	// LastingRefusal returns a status only if Filter refuses a node whichever pods go. It asks about one node of each kind, and so is quick.
+	LastingRefusal(node *ledger.Node) *fwk.Status
+}
+
+func passing(filters PodFilters) victims.Filter {
+	return func(node *ledger.Node, gone []*ledger.Occupant) bool { return filters.Filter(node, gone).IsSuccess() }
+}
+
+func ruledOutBy(filters PodFilters) func(*ledger.Node) bool {
+	return func(node *ledger.Node) bool { return filters.LastingRefusal(node) != nil }
 }

@@ -92,7 +92,7 @@ func (s *gangGathering) choose(request *ledger.Request) *ledger.Node {
 		s.next, s.stop = iter.Pull(s.closestFirst(member))
 		s.node, _ = s.next()
 	}
-	passes := s.trial.filtersFor(request)
+	passes, _ := s.trial.filtersFor(request)
 	for ; s.node != nil; s.node, _ = s.next() {
 		if lack := member.Lack(s.node); lack.IsMetBy(s.node, s.mayLeaveFor(member)) && passes(s.node, transient(s.node)) {
 			return s.node

@@ -167,9 +167,10 @@ func (s *gangSearch) choose(member *ledger.Request) *ledger.Node {
 	if node := t.freeNode(member); node != nil || !s.mayEvict || !member.WantsGPUs() {
 		return node
 	}
-	passes := t.filtersFor(member)
+	passes, isRuledOut := t.filtersFor(member)
 	search := victims.ForPod(s.Ledger, func() *ledger.Evaluation { return s.evaluate(member) }, s.leaving, s.Conditions)
 	search.Move(s.moving)
+	search.RuleOut(isRuledOut)
 	for plan := range search.Plans {
 		switch {
 		case len(plan.Victims) == 0 || s.isLateOn(plan.Node):
@@ -180,6 +181,9 @@ func (s *gangSearch) choose(member *ledger.Request) *ledger.Node {
 		default:
 			return s.adopt(plan)
 		}
+	}
+	if search.HasRuledOut() {
+		s.decision.spare(victims.Spared{Reason: victims.WouldNotFit})
 	}
 	if t.asksUpstream && s.moving == nil {
 		if plan := search.ForFilters(passes, s.mayKeepRoomOn, victims.Plan{}); plan.Node != nil {

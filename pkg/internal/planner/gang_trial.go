@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/model/placement"
@@ -161,7 +162,8 @@ func (t *trial) freeNode(member *ledger.Request) *ledger.Node {
 // freeNodes yields the nodes that have room for a member: the one where it has room kept, and then the best first.
 func (t *trial) freeNodes(member *ledger.Request) iter.Seq[*ledger.Node] {
 	return func(yield func(*ledger.Node) bool) {
-		passes, kept := t.filtersFor(member), t.Ledger.Node(t.nominated[member.Pod.UID])
+		passes, _ := t.filtersFor(member)
+		kept := t.Ledger.Node(t.nominated[member.Pod.UID])
 		if kept != nil && t.evaluate(member.NominatedTo(kept.Name)).Obstacles(kept) == 0 && passes(kept, nil) && !yield(kept) {
 			return
 		}
@@ -178,17 +180,22 @@ func (t *trial) freeNodes(member *ledger.Request) iter.Seq[*ledger.Node] {
 	}
 }
 
-// filtersFor returns a test of whether a member passes upstream's filters on a node without some victims.
-func (t *trial) filtersFor(member *ledger.Request) victims.Filter {
+// filtersFor returns tests of whether a member passes upstream's filters on a node without some victims, and whether it never could.
+func (t *trial) filtersFor(member *ledger.Request) (passes victims.Filter, isRuledOut func(*ledger.Node) bool) {
 	if !t.asksUpstream {
-		return func(*ledger.Node, []*ledger.Occupant) bool { return true }
+		return func(*ledger.Node, []*ledger.Occupant) bool { return true }, func(*ledger.Node) bool { return false }
 	}
 	filters := t.Filters.For(member, t.gone)
-	return func(node *ledger.Node, victims []*ledger.Occupant) bool {
-		status := filters.Filter(node, victims)
+	refuses := func(status *fwk.Status) bool {
 		if !status.IsSuccess() {
 			t.refusers.Insert(status.Plugin())
 		}
-		return status.IsSuccess()
+		return !status.IsSuccess()
 	}
+	// Most members pass on their first node, for which sorting the nodes into kinds would be wasted.
+	passes = func(node *ledger.Node, victims []*ledger.Occupant) bool {
+		isKnownToFail := len(t.refusers) > 0 && refuses(filters.LastingRefusal(node))
+		return !isKnownToFail && !refuses(filters.Filter(node, victims))
+	}
+	return passes, func(node *ledger.Node) bool { return refuses(filters.LastingRefusal(node)) }
 }

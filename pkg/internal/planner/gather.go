@@ -20,7 +20,7 @@ func (p *Planner) gather(pod *Pod, d *Decision) {
 	g := p.newGatherer(pod)
 	filters := p.Filters.For(pod.Request, nil)
 	for node := range g.closestFirst(g.evaluate(pod.Request)) {
-		if filters.Filter(node, transient(node)).IsSuccess() {
+		if filters.LastingRefusal(node) == nil && filters.Filter(node, transient(node)).IsSuccess() {
 			g.takeTurn(pod, []Place{{pod.Request, node}}, d)
 			break
 		}

@@ -213,6 +213,7 @@ func (p *Planner) move(pod *Pod, d *Decision) {
 		txn.Remove(s.leaving)
 		search, filters := victims.ForPod(p.Ledger, s.evaluateAnew, s.leaving, p.Conditions), p.Filters.For(pod.Request, s.leaving)
 		search.Move(moving)
+		search.RuleOut(ruledOutBy(filters))
 		tried := 0
 		for plan := range search.Plans {
 			passes := s.mayKeepRoomOn(plan.Node) && filters.Filter(plan.Node, plan.Victims).IsSuccess()

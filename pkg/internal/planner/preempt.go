@@ -227,14 +227,11 @@ func (s *preemption) mayGoOnWaitingFor(node *ledger.Node, filters PodFilters) bo
 // evaluateAnew judges the pod against the ledger as it is now, with no room kept for it.
 func (s *preemption) evaluateAnew() *ledger.Evaluation { return s.evaluate(s.pod.NominatedTo("")) }
 
-func passing(filters PodFilters) victims.Filter {
-	return func(node *ledger.Node, gone []*ledger.Occupant) bool { return filters.Filter(node, gone).IsSuccess() }
-}
-
 // cheapestPlan returns the plan that loses the least, of those after which the
 // pod passes upstream's filters. If there is none, its Node is nil.
 func (s *preemption) cheapestPlan(filters PodFilters) (victims.Plan, victims.Spared) {
 	search, passes := victims.ForPod(s.Ledger, s.evaluateAnew, s.leaving, s.Conditions), passing(filters)
+	search.RuleOut(ruledOutBy(filters))
 	var best victims.Plan
 	filtered, roomIsComing, roomComesLate := false, false, false
 	for plan := range search.Plans {
@@ -267,6 +264,7 @@ func (s *preemption) cheapestPlan(filters PodFilters) (victims.Plan, victims.Spa
 			break
 		}
 	}
+	filtered = filtered || search.HasRuledOut()
 	hasNoVictims := best.Node != nil && len(best.Victims) == 0
 	if (filtered || len(s.pod.Refusers) > 0 || len(s.pod.Demand.Others) > 0) && !roomIsComing && !roomComesLate && !hasNoVictims {
 		best = search.ForFilters(passes, s.mayKeepRoomOn, best)

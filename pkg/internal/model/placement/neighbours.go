@@ -4,9 +4,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 )
@@ -27,14 +25,7 @@ func NeighboursOf(pod *v1.Pod, namespace labels.Set) *Neighbours {
 	n := &Neighbours{pod: pod, namespace: namespace, ports: schedutil.GetHostPorts(pod)}
 	n.near, _ = fwk.GetAffinityTerms(pod, fwk.GetPodAffinityTerms(pod.Spec.Affinity))
 	n.apart, _ = fwk.GetAffinityTerms(pod, fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity))
-	for _, constraint := range pod.Spec.TopologySpreadConstraints {
-		selector, err := metav1.LabelSelectorAsSelector(constraint.LabelSelector)
-		if err == nil && constraint.WhenUnsatisfiable == v1.DoNotSchedule {
-			n.spread = append(n.spread, fwk.AffinityTerm{
-				Namespaces: sets.New(pod.Namespace), Selector: selector, TopologyKey: constraint.TopologyKey, NamespaceSelector: labels.Nothing(),
-			})
-		}
-	}
+	n.spread = SpreadTerms(pod, v1.DoNotSchedule)
 	return n
 }
 
@@ -61,7 +52,12 @@ func PortsClash(some, others []v1.ContainerPort) bool {
 	for _, port := range some {
 		taken.Add(port.HostIP, string(port.Protocol), port.HostPort)
 	}
-	return slices.ContainsFunc(others, func(port v1.ContainerPort) bool {
+	return AnyIsTaken(others, taken)
+}
+
+// AnyIsTaken reports whether any of some host ports clashes with those in use.
+func AnyIsTaken(ports []v1.ContainerPort, taken fwk.HostPortInfo) bool {
+	return slices.ContainsFunc(ports, func(port v1.ContainerPort) bool {
 		return taken.CheckConflict(port.HostIP, string(port.Protocol), port.HostPort)
 	})
 }

@@ -24,7 +24,7 @@ func (s *Search) ForFilters(passes Filter, allowed func(*ledger.Node) bool, riva
 	pod, best, found := s.evaluate(), rival, 0
 	pools := map[*ledger.Pool]*poolSearch{}
 	// Trying a plan reorders the ledger's nodes, so they are listed first.
-	for _, node := range slices.Collect(s.nodes(pod)) {
+	for _, node := range slices.DeleteFunc(slices.Collect(s.nodes(pod)), s.isRuledOut) {
 		if pools[node.Pool()] == nil {
 			pools[node.Pool()] = s.searchPool(pod, node, pod.Units(node))
 		}
@@ -33,7 +33,7 @@ func (s *Search) ForFilters(passes Filter, allowed func(*ledger.Node) bool, riva
 			continue
 		}
 		n := need{node: node, lack: pod.Lack(node)}
-		if best.Node != nil && s.judge.leastLoss(&n, &pool.preemptor, pool.preemptor.highestShare).compare(best.loss) >= 0 {
+		if best.Node != nil && s.judge.leastLoss(node, n.lack.TotalGPUs(), &pool.preemptor, pool.preemptor.highestShare).compare(best.loss) >= 0 {
 			continue
 		}
 		plan, works := s.leastReprievingPlan(&n, s.candidatesFor(node, pool, nil), passes)

@@ -13,9 +13,9 @@ import (
 // them fail, such as a buffer that lacks slots, holds for the whole pool.
 const triesPerPool = 32
 
-// firstPlans is how many are sought at first. One of them nearly always does, and
-// once there are so many, nodes that cannot better them are passed over.
-const firstPlans = 4
+// rounds are how many plans are sought, in turn. One of the first nearly always does,
+// and once there are so many, nodes that cannot better them are passed over.
+var rounds = []int{4, 32, math.MaxInt}
 
 // Search is the ways to make room for one pod.
 type Search struct {
@@ -24,6 +24,9 @@ type Search struct {
 	leaving  []*ledger.Occupant
 	// node, if set, is the only one that is searched.
 	node *ledger.Node
+	// isRuledOut is true of a node that the pod could not have even if it were empty. hasRuledOut is set once that has cost a plan.
+	isRuledOut  func(*ledger.Node) bool
+	hasRuledOut bool
 }
 
 // poolSearch is what is the same for every node of a pool.
@@ -39,7 +42,7 @@ type poolSearch struct {
 // pod against the ledger as it is when called. A plan needs no victims where
 // the leaving pods make room.
 func ForPod(book *ledger.Ledger, evaluate func() *ledger.Evaluation, leaving []*ledger.Occupant, conditions *Conditions) *Search {
-	return &Search{judge: newJudge(book, conditions), evaluate: evaluate, leaving: leaving}
+	return &Search{judge: newJudge(book, conditions), evaluate: evaluate, leaving: leaving, isRuledOut: func(*ledger.Node) bool { return false }}
 }
 
 // Narrow confines the search to some pods and, unless it is nil, to one node.
@@ -47,6 +50,12 @@ func (s *Search) Narrow(node *ledger.Node, only func(*ledger.Occupant) bool) {
 	s.node = node
 	s.judge.only = only
 }
+
+// RuleOut leaves out the nodes that upstream's filters refuse whichever pods go.
+func (s *Search) RuleOut(isRuledOut func(*ledger.Node) bool) { s.isRuledOut = isRuledOut }
+
+// HasRuledOut reports whether there would have been a plan for such a node.
+func (s *Search) HasRuledOut() bool { return s.hasRuledOut }
 
 // nodes yields those that are to be searched.
 func (s *Search) nodes(pod *ledger.Evaluation) iter.Seq[*ledger.Node] {
@@ -69,17 +78,27 @@ func (s *Search) best(most int) (plans []Plan, more bool) {
 	var waits []Plan
 
 	for node := range s.nodes(pod) {
-		n := need{node: node, lack: pod.Lack(node), units: pod.Units(node)}
 		pool := pools[node.Pool()]
 		if pool == nil {
-			pool = s.searchPool(pod, node, n.units)
+			pool = s.searchPool(pod, node, pod.Units(node))
 			pools[node.Pool()] = pool
 		}
-		if pool.closed {
+		if pool.closed || s.hasRuledOut && s.isRuledOut(node) {
 			continue
 		}
-		n.limits = pool.limits
-		if n.lack.IsMet() && len(n.limits) == 0 {
+		cannotBetter := func(gpus int64) bool {
+			return len(plans) == most && len(pool.limits) == 0 && s.judge.losesMore(node, gpus, &pool.preemptor, &plans[most-1].loss)
+		}
+		if least := pod.LeastLackOfGPUs(node); least > 0 && cannotBetter(least) {
+			continue
+		}
+		n := need{node: node, lack: pod.Lack(node), limits: pool.limits, units: pod.Units(node)}
+		needsNoVictim := n.lack.IsMet() && len(n.limits) == 0
+		if needsNoVictim && s.isRuledOut(node) {
+			s.hasRuledOut = s.outranksAny(&pool.preemptor, node)
+			continue
+		}
+		if needsNoVictim {
 			waits = append(waits, Plan{Node: node, loss: noLoss})
 			continue
 		}
@@ -87,21 +106,20 @@ func (s *Search) best(most int) (plans []Plan, more bool) {
 		if moving := s.judge.moving; moving != nil && n.lack.TotalGPUs() > moving.MostGPUs {
 			continue
 		}
-		if len(plans) == most && len(n.limits) == 0 && s.judge.losesMore(&n, &pool.preemptor, plans[most-1].loss) {
+		if cannotBetter(n.lack.TotalGPUs()) {
 			continue
 		}
 		candidates = s.candidatesFor(node, pool, candidates[:0])
 		if len(candidates) == 0 {
 			continue
 		}
-		if plan, found := choice.choose(&n, candidates); found {
-			plans = append(plans, plan)
-			if len(plans) >= most {
-				sortPlans(plans)
-				plans = plans[:most]
-			}
-		} else {
+		switch plan, found := choice.choose(&n, candidates); {
+		case !found:
 			s.judge.spared.note(TooFew, time.Time{})
+		case s.isRuledOut(node):
+			s.hasRuledOut = true
+		default:
+			plans = keepBest(plans, plan, most)
 		}
 	}
 	if choice.overBudget {
@@ -115,8 +133,21 @@ func (s *Search) best(most int) (plans []Plan, more bool) {
 			plans = append(plans, plan)
 		}
 	}
-	sortPlans(plans)
+	slices.SortFunc(plans, comparePlans)
 	return plans, more
+}
+
+// keepBest adds a plan to at most so many. They are sorted once there are that many.
+func keepBest(plans []Plan, plan Plan, most int) []Plan {
+	if len(plans) == most {
+		at, _ := slices.BinarySearchFunc(plans, plan, comparePlans)
+		return slices.Insert(plans, at, plan)[:most]
+	}
+	plans = append(plans, plan)
+	if len(plans) == most {
+		slices.SortFunc(plans, comparePlans)
+	}
+	return plans
 }
 
 // candidatesFor appends the pods that could go to make room on a node: its own, and those that relieve a limit.
@@ -133,7 +164,7 @@ func (s *Search) candidatesFor(node *ledger.Node, pool *poolSearch, candidates [
 // all yields every plan in order, but searches in full only if the first are not enough.
 func (s *Search) all(yield func(Plan) bool) {
 	told := 0
-	for _, most := range []int{firstPlans, math.MaxInt} {
+	for _, most := range rounds {
 		plans, more := s.best(most)
 		for ; told < len(plans); told++ {
 			if !yield(plans[told]) {

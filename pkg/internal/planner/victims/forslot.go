@@ -84,7 +84,7 @@ func (j *judge) plansForSlot(pool *ledger.Pool, i int) iter.Seq[Plan] {
 	if choice.overBudget {
 		j.spared.note(OverBudget, j.conditions.Now.Add(recheckAfter))
 	}
-	sortPlans(plans)
+	slices.SortFunc(plans, comparePlans)
 	wanted := pool.CountSlots()
 	wanted[i]++
 	return func(yield func(Plan) bool) {

@@ -3,7 +3,6 @@ package victims
 import (
 	"cmp"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
@@ -93,28 +92,28 @@ func lossOf(occupant *ledger.Occupant, lane *policy.Lane, share ledger.Share, no
 	return loss{gpus: occupant.Demand.TotalGPUs(), rank: lane.Rank, share: share, priority: occupant.Priority, seconds: int64(running / time.Second), pods: 1}
 }
 
-// losesMore reports whether every plan for a node is sure to lose more than a given loss, if no limit is in the way.
-func (j *judge) losesMore(n *need, p *preemptor, than loss) bool {
-	if j.leastLoss(n, p, p.highestShare).compare(than) > 0 {
+// losesMore reports whether every plan for a node that lacks so many GPUs is sure to lose more than a given loss, if no limit is in the way.
+func (j *judge) losesMore(node *ledger.Node, gpus int64, p *preemptor, than *loss) bool {
+	if j.leastLoss(node, gpus, p, p.highestShare).compare(*than) > 0 {
 		return true
 	}
 	if p.highestShare == (ledger.Share{}) {
 		return false
 	}
 	// Few nodes have a pod of the tenant with the pool's highest share.
-	return j.leastLoss(n, p, n.node.Pool().HighestShareOn(n.node)).compare(than) > 0
+	return j.leastLoss(node, gpus, p, node.Pool().HighestShareOn(node)).compare(*than) > 0
 }
 
 // leastLoss is what no plan for a node loses less than, if none of its tenants has more than a given share.
-func (j *judge) leastLoss(n *need, p *preemptor, highest ledger.Share) loss {
+func (j *judge) leastLoss(node *ledger.Node, gpus int64, p *preemptor, highest ledger.Share) loss {
 	if j.moving != nil {
 		least := noLoss
 		least.moves = 1
-		least.gpus = n.lack.TotalGPUs()
+		least.gpus = gpus
 		return least
 	}
-	floor, now := n.node.VictimFloor(), j.conditions.Now
-	least := loss{gpus: n.lack.TotalGPUs(), rank: floor.Rank, share: highest, priority: floor.Priority, seconds: int64(floor.RunningFor(now) / time.Second)}
+	floor, now := node.VictimFloor(), j.conditions.Now
+	least := loss{gpus: gpus, rank: floor.Rank, share: highest, priority: floor.Priority, seconds: int64(floor.RunningFor(now) / time.Second)}
 	if p.fairness != nil && !p.mayOutrank(floor) && !p.mayOutlast(floor, now) {
 		least.forFairness = true
 		least.fairShare = highest
@@ -122,11 +121,9 @@ func (j *judge) leastLoss(n *need, p *preemptor, highest ledger.Share) loss {
 	return least
 }
 
-func sortPlans(plans []Plan) {
-	slices.SortFunc(plans, func(a, b Plan) int {
-		if order := a.loss.compare(b.loss); order != 0 {
-			return order
-		}
-		return strings.Compare(a.Node.Name, b.Node.Name)
-	})
+func comparePlans(a, b Plan) int {
+	if order := a.loss.compare(b.loss); order != 0 {
+		return order
+	}
+	return strings.Compare(a.Node.Name, b.Node.Name)
 }

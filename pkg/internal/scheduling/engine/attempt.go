@@ -186,6 +186,7 @@ func (a *attempt) diagnose(found *framework.Diagnosis) *diagnosis.Report {
 		Refused:          a.refusal != nil,
 		Filters:          a.filters.For(cycle.Request, nil),
 		Concerns:         a.search.Concerns,
+		Pods:             a.Upstream,
 		Statuses:         found.NodeToStatus,
 		OwnFilters:       ownFilterSet,
 		Member:           cycle.Gang,

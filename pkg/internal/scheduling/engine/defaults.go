@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
+	"github.com/gpulane/gpulane/pkg/internal/scheduling/upstream"
 	gangplugin "github.com/gpulane/gpulane/pkg/plugins/gang"
 	"github.com/gpulane/gpulane/pkg/plugins/gpufit"
 	"github.com/gpulane/gpulane/pkg/plugins/lanes"
@@ -76,7 +77,25 @@ func defaultProfile(profile *configv1.KubeSchedulerProfile) {
 	// It would hold a pod whose claim is missing before the pod could be told so.
 	disable(&plugins.PreEnqueue, names.DynamicResources)
 
+	countByIndex(plugins, names.PodTopologySpread, upstream.IndexedSpread)
+	countByIndex(plugins, names.InterPodAffinity, upstream.IndexedAffinity)
 	defaultSpreading(profile)
+}
+
+// countByIndex has one of upstream's plugins spared its walk over all pods, unless the profile has its own say on that plugin.
+func countByIndex(plugins *configv1.Plugins, name, indexed string) {
+	isDisabled := slices.ContainsFunc(plugins.MultiPoint.Disabled, func(plugin configv1.Plugin) bool {
+		return plugin.Name == name || plugin.Name == indexed || plugin.Name == "*"
+	})
+	if isDisabled || mentions(&plugins.PreFilter, name) || mentions(&plugins.PreScore, name) {
+		return
+	}
+	// It comes before our own plugins, as upstream's would, so that a pod which those refuse can still be told every reason.
+	if !mentions(&plugins.MultiPoint, indexed) {
+		plugins.MultiPoint.Enabled = slices.Insert(plugins.MultiPoint.Enabled, 0, configv1.Plugin{Name: indexed})
+	}
+	disable(&plugins.PreFilter, name)
+	disable(&plugins.PreScore, name)
 }
 
 // defaultSpreading turns off the spreading that upstream gives every Deployment.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -76,11 +77,13 @@ func (p *Plugins) Registry() frameworkruntime.Registry {
 			return newPlugin(handle, p.Tracker), nil
 		}
 	}
-	return frameworkruntime.Registry{
+	registry := frameworkruntime.Registry{
 		gpufit.Name:     factory(gpufit.New),
 		lanes.Name:      factory(lanes.New),
 		warmbuffer.Name: factory(warmbuffer.New),
 		gangplugin.Name: factory(gangplugin.New),
 		reclaim.Name:    factory(reclaim.New),
 	}
+	maps.Copy(registry, p.scheduler.IndexedPlugins(p.config.Profiles))
+	return registry
 }

@@ -8,14 +8,15 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/scheduling/metrics"
-	"github.com/gpulane/gpulane/pkg/internal/scheduling/tracker"
 )
 
 // runnersUp is the size of the shortlist that is tried if the best node fails
@@ -60,13 +61,16 @@ func (a *attempt) chooseFreeRoom(ctx context.Context, around *topology, allNodes
 
 	path := metrics.Bypassed
 	if !a.search.IsNarrowed() && !a.bypassesShortlist(cycle.Request) {
-		for kind, shortlist := range shortlists(cycle, best, around) {
+		for kind, shortlist := range a.shortlists(best, around) {
 			if result, err := a.search.Among(ctx, namesOf(shortlist), nominated); !fitsNone(err) {
 				a.took(kind)
 				return result, err
 			}
 		}
 		path = metrics.FellBack
+	}
+	if refused := a.filters.RefusedEverywhere(cycle.Evaluation); refused != nil {
+		return scheduler.ScheduleResult{}, refused
 	}
 	a.took(path)
 	return a.search.Everywhere(ctx, nominated)
@@ -83,15 +87,60 @@ func (e *Engine) took(path metrics.Path) {
 }
 
 // shortlists yields the ones to try, in turn.
-func shortlists(cycle *tracker.Cycle, best []*ledger.Node, around *topology) iter.Seq2[metrics.Path, []*ledger.Node] {
+func (a *attempt) shortlists(best []*ledger.Node, around *topology) iter.Seq2[metrics.Path, []*ledger.Node] {
 	return func(yield func(metrics.Path, []*ledger.Node) bool) {
+		cycle := a.cycle
+		if isUseless := a.uselessNodes(); isUseless != nil {
+			cycle.PassOver(isUseless)
+			defer cycle.PassOver(nil)
+			if isUseless(best[0]) {
+				best = cycle.Shortlist(1)
+			}
+		}
+		if len(best) == 0 {
+			return
+		}
 		if !around.prefersDomains && (!yield(metrics.Shortlisted, best) || !yield(metrics.Shortlisted, cycle.Shortlist(runnersUp))) {
 			return
 		}
-		if len(around.keys) > 0 {
-			yield(metrics.ByDomain, cycle.BestOfEachDomain(around.keys))
+		if len(around.keys) > 0 || len(around.beside) > 0 {
+			yield(metrics.ByDomain, append(cycle.BestOfEachDomain(around.keys), a.bestBesideOthers(around)...))
 		}
 	}
+}
+
+// uselessNodes returns a quick test for the nodes on which the pod's host ports are taken, or that lack its other
+// resources. Packing would otherwise offer those first, time and again. It returns nil if the pod has neither.
+func (a *attempt) uselessNodes() func(*ledger.Node) bool {
+	ports, others := schedutil.GetHostPorts(a.cycle.Pod), a.cycle.Demand.Others
+	// DRA may serve a resource that no node advertises.
+	if a.search.Concerns(names.DynamicResources) {
+		others = nil
+	}
+	if len(ports) == 0 && len(others) == 0 {
+		return nil
+	}
+	filters := a.filters.For(a.cycle.Request, nil)
+	return func(node *ledger.Node) bool {
+		// The first test spares reading each of the thousands of nodes that may have none at all.
+		if len(others) > 0 && filters.LastingRefusal(node) != nil {
+			return true
+		}
+		return slices.ContainsFunc(others, node.MayLack) || a.Upstream.HasPortInUse(node.Name, ports)
+	}
+}
+
+// bestBesideOthers returns the best of the nodes that hold pods which the pod would share a node with.
+func (a *attempt) bestBesideOthers(around *topology) []*ledger.Node {
+	var terms []fwk.AffinityTerm
+	for _, term := range around.beside {
+		terms = append(terms, term.AffinityTerm)
+	}
+	var nodes []*ledger.Node
+	for _, info := range a.Upstream.NodesSelectedBy(terms) {
+		nodes = append(nodes, a.cycle.Ledger.Node(info.Node().Name))
+	}
+	return a.cycle.BestOfEachPull(nodes, around.keys, around.pullOf)
 }
 
 func namesOf(nodes []*ledger.Node) sets.Set[string] {

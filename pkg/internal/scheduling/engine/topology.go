@@ -4,12 +4,10 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/gpulane/gpulane/pkg/internal/model/placement"
+	"github.com/gpulane/gpulane/pkg/internal/scheduling/podindex"
 )
 
 // topology is what a pod asks of where other pods and its volumes are. It only
@@ -17,6 +15,8 @@ import (
 type topology struct {
 	// apart match the pods that it would not share a node with.
 	apart []fwk.AffinityTerm
+	// beside match those that it would share one with.
+	beside []fwk.WeightedAffinityTerm
 	// keys are the node labels whose domains may differ for it.
 	keys []string
 	// prefersDomains is set if some domains score higher, not just if some are ruled out.
@@ -25,11 +25,12 @@ type topology struct {
 
 func topologyOf(info fwk.PodInfo) *topology {
 	t, pod := &topology{}, info.GetPod()
-	for _, constraint := range pod.Spec.TopologySpreadConstraints {
+	for i := range pod.Spec.TopologySpreadConstraints {
+		constraint := &pod.Spec.TopologySpreadConstraints[i]
 		soft := constraint.WhenUnsatisfiable == v1.ScheduleAnyway
 		// With a larger skew, a node that has such a pod may be as good as any.
-		if selector, err := metav1.LabelSelectorAsSelector(constraint.LabelSelector); err == nil && (soft || constraint.MaxSkew == 1) {
-			t.avoid(fwk.AffinityTerm{Namespaces: sets.New(pod.Namespace), Selector: selector, TopologyKey: constraint.TopologyKey}, soft)
+		if soft || constraint.MaxSkew == 1 {
+			t.avoid(placement.SpreadTerm(pod, constraint), soft)
 		} else {
 			t.addKey(constraint.TopologyKey, soft)
 		}
@@ -41,10 +42,10 @@ func topologyOf(info fwk.PodInfo) *topology {
 		t.avoid(term.AffinityTerm, true)
 	}
 	for _, term := range info.GetRequiredAffinityTerms() {
-		t.addKey(term.TopologyKey, false)
+		t.join(fwk.WeightedAffinityTerm{AffinityTerm: term, Weight: 1}, false)
 	}
 	for _, term := range info.GetPreferredAffinityTerms() {
-		t.addKey(term.TopologyKey, true)
+		t.join(term, true)
 	}
 	if placement.HasVolumeClaims(pod) {
 		t.addKey(v1.LabelTopologyZone, false)
@@ -52,18 +53,26 @@ func topologyOf(info fwk.PodInfo) *topology {
 	return t
 }
 
+// isByNode is true of a term whose pods the shortlist can find on a node by itself. Namespaces' labels are for upstream's plugin to read.
+func isByNode(term *fwk.AffinityTerm) bool {
+	return term.TopologyKey == v1.LabelHostname && !podindex.SelectsNamespacesByLabel(term)
+}
+
 func (t *topology) avoid(term fwk.AffinityTerm, soft bool) {
-	// Namespaces' labels are for upstream's plugin to read.
-	if term.TopologyKey == v1.LabelHostname && (term.NamespaceSelector == nil || !selectsAnything(term)) {
+	if isByNode(&term) {
 		t.apart = append(t.apart, term)
 	} else {
 		t.addKey(term.TopologyKey, soft)
 	}
 }
 
-func selectsAnything(term fwk.AffinityTerm) bool {
-	_, selectable := term.NamespaceSelector.Requirements()
-	return selectable
+func (t *topology) join(term fwk.WeightedAffinityTerm, soft bool) {
+	if isByNode(&term.AffinityTerm) {
+		t.beside = append(t.beside, term)
+		t.prefersDomains = t.prefersDomains || soft
+	} else {
+		t.addKey(term.TopologyKey, soft)
+	}
 }
 
 func (t *topology) addKey(key string, soft bool) {
@@ -72,7 +81,15 @@ func (t *topology) addKey(key string, soft bool) {
 }
 
 func (t *topology) avoids(other *v1.Pod) bool {
-	return slices.ContainsFunc(t.apart, func(term fwk.AffinityTerm) bool {
-		return term.Namespaces.Has(other.Namespace) && term.Selector.Matches(labels.Set(other.Labels))
-	})
+	return slices.ContainsFunc(t.apart, func(term fwk.AffinityTerm) bool { return term.Matches(other, nil) })
+}
+
+// pullOf returns the weight of the terms by which the pod would share a node with another.
+func (t *topology) pullOf(other *v1.Pod) (weight int64) {
+	for i := range t.beside {
+		if t.beside[i].Matches(other, nil) {
+			weight += int64(t.beside[i].Weight)
+		}
+	}
+	return weight
 }

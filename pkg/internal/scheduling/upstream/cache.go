@@ -19,14 +19,14 @@ type Cache struct {
 	// mu spans each change and its record, so that a snapshot has both or neither.
 	mu      sync.Mutex
 	changed sets.Set[string]
-	// unsynced have changed in the snapshot, but not yet in the ledger. They belong
-	// to the scheduling goroutine.
-	unsynced sets.Set[string]
+	// unsynced have changed in the snapshot, but not yet in the ledger, and unindexed
+	// not yet in the index of pods. They belong to the scheduling goroutine.
+	unsynced, unindexed sets.Set[string]
 }
 
 // NewCache wraps a cache that has no object yet. It calls replaced when a bound pod has been replaced by another of its name.
 func NewCache(inner schedulercache.Cache, replaced func(before, after *v1.Pod)) *Cache {
-	return &Cache{Cache: inner, replaced: replaced, changed: sets.New[string](), unsynced: sets.New[string]()}
+	return &Cache{Cache: inner, replaced: replaced, changed: sets.New[string](), unsynced: sets.New[string](), unindexed: sets.New[string]()}
 }
 
 // change records a node, and returns the function to call once it has changed.
@@ -51,6 +51,7 @@ func (c *Cache) UpdateSnapshot(logger klog.Logger, snapshot *schedulercache.Snap
 	defer c.mu.Unlock()
 	for name := range c.changed {
 		c.unsynced.Insert(name)
+		c.unindexed.Insert(name)
 	}
 	// Ranging over a map that was once large stays slow.
 	c.changed = sets.New[string]()
@@ -125,4 +126,13 @@ func (c *Cache) ChangedNodes() (names sets.Set[string], known bool) {
 	names = c.unsynced
 	c.unsynced = sets.New[string]()
 	return names, true
+}
+
+func (c *Cache) takeUnindexed() sets.Set[string] {
+	names := c.unindexed
+	if len(names) == 0 {
+		return nil
+	}
+	c.unindexed = sets.New[string]()
+	return names
 }

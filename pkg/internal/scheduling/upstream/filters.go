@@ -69,6 +69,7 @@ func (f *Filters) Assume(waiting *v1.Pod, node *ledger.Node) (undo func()) {
 	pod, snapshot := *waiting, f.search.scheduler.snapshot
 	pod.Spec.NodeName = node.Name
 	f.report(snapshot.AssumePod(podInfoOf(&pod)))
+	f.search.scheduler.unindexed.Insert(node.Name)
 	if f.assumed == nil {
 		f.assumed = sets.New[types.UID]()
 	}
@@ -76,6 +77,7 @@ func (f *Filters) Assume(waiting *v1.Pod, node *ledger.Node) (undo func()) {
 	return func() {
 		f.assumed.Delete(pod.UID)
 		f.report(snapshot.ForgetPod(klog.FromContext(f.ctx), &pod))
+		f.search.scheduler.unindexed.Insert(node.Name)
 		if info, err := snapshot.Get(node.Name); err == nil {
 			keepSharedPorts(info, &pod)
 		}
@@ -131,6 +133,8 @@ type podFilters struct {
 	futures map[bool]fwk.CycleState
 	// present is a copy that skips the filters which the ledger mirrors.
 	present fwk.CycleState
+	// kinds is nil until it is needed.
+	kinds *kinds
 }
 
 func (p *podFilters) preFilter() {
@@ -267,7 +271,7 @@ func (p *podFilters) nodeInfo(node *ledger.Node) fwk.NodeInfo {
 	return info
 }
 
-func (p *podFilters) Rejections(node *ledger.Node) (statuses []*fwk.Status) {
+func (p *podFilters) presentState() fwk.CycleState {
 	if p.present == nil {
 		p.preFilter()
 		p.present = cloneSkipping(p.state, p.own.Union(mirrored))
@@ -275,8 +279,12 @@ func (p *podFilters) Rejections(node *ledger.Node) (statuses []*fwk.Status) {
 			p.present.GetSkipFilterPlugins().Insert(names.NodeResourcesFit)
 		}
 	}
+	return p.present
+}
+
+func (p *podFilters) Rejections(node *ledger.Node) (statuses []*fwk.Status) {
 	// The framework stops at a node's first rejection, so each filter that rejects is then skipped.
-	skipped := p.present.GetSkipFilterPlugins()
+	skipped := p.presentState().GetSkipFilterPlugins()
 	for {
 		status := p.profile.RunFilterPlugins(p.ctx, p.present, p.request.Pod, p.nodeInfo(node))
 		if !status.IsRejected() {

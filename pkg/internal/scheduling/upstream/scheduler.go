@@ -13,6 +13,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/events"
@@ -24,6 +25,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/gpulane/gpulane/pkg/internal/model/placement"
+	"github.com/gpulane/gpulane/pkg/internal/scheduling/podindex"
 )
 
 // Hooks are gpulane's part in a scheduling cycle.
@@ -62,10 +64,13 @@ type Scheduler struct {
 	hooks  Hooks
 	logger klog.Logger
 	// first is one of the profiles, which share their snapshot, informers and waiting pods.
-	first    framework.Framework
-	snapshot *schedulercache.Snapshot
-	pods     corelisters.PodLister
-	nodes    corelisters.NodeLister
+	first framework.Framework
+	// filtersOf has the names of each profile's filters.
+	filtersOf map[string]sets.Set[string]
+	snapshot  *schedulercache.Snapshot
+	index     *podindex.Index
+	pods      corelisters.PodLister
+	nodes     corelisters.NodeLister
 	*Cache
 	queue *queue
 
@@ -87,7 +92,15 @@ func (s *Scheduler) TakeOver(ctx context.Context, inner *scheduler.Scheduler, ho
 		return err
 	}
 	s.first = inner.Profiles[slices.Min(slices.Collect(maps.Keys(inner.Profiles)))]
+	s.filtersOf = map[string]sets.Set[string]{}
+	for name, profile := range inner.Profiles {
+		s.filtersOf[name] = sets.New[string]()
+		for _, plugin := range profile.ListPlugins().Filter.Enabled {
+			s.filtersOf[name].Insert(plugin.Name)
+		}
+	}
 	s.snapshot = s.first.SnapshotSharedLister().(*schedulercache.Snapshot)
+	s.index = podindex.New(s.snapshot)
 	core := s.first.SharedInformerFactory().Core().V1()
 	s.pods = core.Pods().Lister()
 	s.nodes = core.Nodes().Lister()

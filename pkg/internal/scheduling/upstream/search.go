@@ -15,6 +15,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
+	"github.com/gpulane/gpulane/pkg/internal/model/placement"
 	"github.com/gpulane/gpulane/pkg/internal/model/policy"
 )
 
@@ -122,3 +123,13 @@ func (p *searchProfile) Until(ctx context.Context, pieces int, work workqueue.Do
 
 // Concerns reports whether a plugin's PreFilter has found anything for its Filter to check.
 func (s *Search) Concerns(plugin string) bool { return !s.state.GetSkipFilterPlugins().Has(plugin) }
+
+// HasPortInUse reports whether any of some host ports is taken on a node.
+func (s *Scheduler) HasPortInUse(node string, ports []v1.ContainerPort) bool {
+	if len(ports) == 0 {
+		return false
+	}
+	// The ledger follows the snapshot, so that has each of its nodes.
+	info, _ := s.snapshot.Get(node)
+	return placement.AnyIsTaken(ports, info.GetUsedPorts())
+}
