@@ -44,15 +44,15 @@ type slotTrial struct {
 	// unassume takes the slots that upstream's filters have been shown out of their view again.
 	unassume []func()
 	filters  map[filtersKey]PodFilters
-	// borrowers is the answer of borrowersBeside, once hasListedBorrowers is set.
-	borrowers          []*ledger.Occupant
-	hasListedBorrowers bool
+	// partners is the answer of transientPartners, once hasListedPartners is set.
+	partners          []*ledger.Occupant
+	hasListedPartners bool
 }
 
 type filtersKey struct {
-	replica          *ledger.Request
-	coming           bool
-	withoutBorrowers bool
+	replica         *ledger.Request
+	coming          bool
+	withoutPartners bool
 }
 
 func (p *Planner) newSlotTrial(buffer *ledger.PlannedBuffer) *slotTrial {
@@ -339,12 +339,13 @@ func (t *slotTrial) filter(node *ledger.Node, coming bool, victims []*ledger.Occ
 	}
 	removed := union(t.buffer.Borrowers(node), victims)
 	status := t.filterWithout(key, gone, node, removed)
-	if !status.IsSuccess() || len(t.borrowersBeside()) == 0 {
+	if !status.IsSuccess() || len(t.transientPartners()) == 0 {
 		return status
 	}
-	// A borrower on another node may be evicted for another replica, so it can stand in a slot's way but cannot meet its affinity.
-	key.withoutBorrowers = true
-	return t.filterWithout(key, union(gone, t.borrowersBeside()), node, removed)
+	// A borrower on another node may be evicted for another replica, and a pod that is leaving may
+	// have gone before the slot's own borrowers have. Either can stand in a slot's way, but cannot meet its affinity.
+	key.withoutPartners = true
+	return t.filterWithout(key, union(gone, t.transientPartners()), node, removed)
 }
 
 // filterWithout judges a replica without some pods anywhere, which must be the same for each use of a key, and without some more for this node.
@@ -358,24 +359,24 @@ func (t *slotTrial) filterWithout(key filtersKey, gone []*ledger.Occupant, node 
 	return t.filters[key].Filter(node, without(removed, gone))
 }
 
-// borrowersBeside returns the borrowers in the whole pool that might meet the workload's required affinity.
-func (t *slotTrial) borrowersBeside() []*ledger.Occupant {
+// transientPartners returns the borrowers in the whole pool, and the leaving pods anywhere, that might meet the workload's required affinity.
+func (t *slotTrial) transientPartners() []*ledger.Occupant {
 	b := t.buffer
-	if t.hasListedBorrowers || b.StartWithin == 0 || b.Workload == nil {
-		return t.borrowers
+	if t.hasListedPartners || b.StartWithin == 0 || b.Workload == nil {
+		return t.partners
 	}
-	t.hasListedBorrowers = true
+	t.hasListedPartners = true
 	if len(fwk.GetPodAffinityTerms(b.Replica("").Spec.Affinity)) == 0 {
 		return nil
 	}
+	var borrowers []*ledger.Occupant
 	for node := range b.Pool.EachNode {
-		for _, borrower := range b.Borrowers(node) {
-			if b.Neighbours.Concerns(t.Ledger.Policy().NeighboursOf(borrower.Pod)) {
-				t.borrowers = append(t.borrowers, borrower)
-			}
-		}
+		borrowers = append(borrowers, b.Borrowers(node)...)
 	}
-	return t.borrowers
+	t.partners = slices.DeleteFunc(union(borrowers, t.Ledger.Leaving(&t.Conditions.Outlook)), func(occupant *ledger.Occupant) bool {
+		return !b.Neighbours.Concerns(t.Ledger.Policy().NeighboursOf(occupant.Pod))
+	})
+	return t.partners
 }
 
 func without(some, others []*ledger.Occupant) []*ledger.Occupant {

@@ -21,7 +21,11 @@ func (s *preemption) takeBackLentSlot(d *Decision) bool {
 	txn := s.Ledger.Begin()
 	defer txn.RollBack()
 	txn.Remove(leavingSoon)
-	passes := passing(s.Filters.For(s.pod.Request, leavingSoon))
+	// The pod's next attempt keeps the room only if it passes without the other leaving pods too, so this one asks the same.
+	passesSoon, passesLater := passing(s.Filters.For(s.pod.Request, leavingSoon)), passing(s.Filters.For(s.pod.Request, s.leaving))
+	passes := func(node *ledger.Node, gone []*ledger.Occupant) bool {
+		return passesSoon(node, gone) && (len(leavingSoon) == len(s.leaving) || passesLater(node, without(gone, s.leaving)))
+	}
 	for _, node := range nodesToSearch(buffer, slots) {
 		search := victims.ForPod(s.Ledger, s.evaluateAnew, leavingSoon, s.Conditions)
 		search.Narrow(node, isBorrower)

@@ -313,6 +313,21 @@ func TestVictimsForAnyResource(t *testing.T) {
 	playUnmodelled(t, scenarios)
 }
 
+// Upstream's plugin leaves a terminating pod out of its counts, but would subtract it all the same when told that it has gone.
+func TestSpreadingCountsALeavingPodOutOnlyOnce(t *testing.T) {
+	replica := server(1).SpreadOver(v1.LabelTopologyZone, fixture.AppLabel)
+	playUnmodelled(t, map[string]scenario{
+		"nothing is evicted in a zone that stays too full": {
+			given: given{
+				evictableBatch(), a100s("a", 2).Zone("x"), a100s("b", 1).Zone("y"), a100s("c", 1).Zone("x").TaintedWith("dedicated", "some"),
+				replica.Copy().Named("stays").On("a"), server(1).Named("leaves").On("c").Terminating(),
+				batch("train", 1).On("a"), chat("other", 1).On("b"),
+			},
+			then: then{arrive(replica), waits("chat")},
+		},
+	})
+}
+
 func TestPreferences(t *testing.T) {
 	const image = "example.com/server:v1"
 	prefer := func(name string, gpus int) *fixture.PodBuilder {
@@ -406,6 +421,13 @@ func TestLentSlotsAreAllTakenBack(t *testing.T) {
 				has("chat", 0), arrive(fixture.App("train").Named("lasting").Only("a")), has("chat", 2),
 				arrive(joining.Copy().Times(2)), evicts("on-a", "on-b"), gone("on-a", "on-b"), hasBound("chat", 2),
 			},
+		},
+		"nor does a pod that is leaving": {
+			given: given{
+				evictableBatch(), a100s("a", 2).Zone("x"), fixture.App("train").Named("slow").GPUs(1).On("a").Terminating(), batch("quick", 1).Grace(quickGrace).On("a"),
+				joining.Deployment(0), poolWith(lending(joining, 1)),
+			},
+			then: then{has("chat", 0), arrive(joining), waits("chat")},
 		},
 		"two buffers share a large borrower's room": {
 			given: given{

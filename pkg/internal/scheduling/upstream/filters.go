@@ -180,10 +180,9 @@ func (p *podFilters) filter(node *ledger.Node, victims []*ledger.Occupant, withN
 		p.tellRemoved(state, victim)
 		defer p.tellAdded(state, victim)
 	}
-	if skipped := state.GetSkipFilterPlugins(); p.request.Claims != nil && p.request.Claims.On(node.Inventory.Offers).Proven {
+	if p.request.Claims != nil && p.request.Claims.On(node.Inventory.Offers).Proven {
 		// The allocator cannot be asked about a node without its victims, and here the ledger's count answers for it.
-		state.SetSkipFilterPlugins(skipped.Clone().Insert(names.DynamicResources))
-		defer state.SetSkipFilterPlugins(skipped)
+		defer skip(state, names.DynamicResources)()
 	}
 
 	info := p.nodeInfo(node).Snapshot()
@@ -254,15 +253,32 @@ func (p *podFilters) isUnseenNominee(occupant *ledger.Occupant) bool {
 func isInSnapshot(victim *ledger.Occupant) bool { return !victim.IsClaim() && !victim.IsPlaceholder() }
 
 func (p *podFilters) tellAdded(state fwk.CycleState, occupant *ledger.Occupant) {
-	if isInSnapshot(occupant) {
-		p.report(p.profile.RunPreFilterExtensionAddPod(p.ctx, state, p.request.Pod, podInfoOf(occupant.Pod), p.nodeInfo(occupant.Node)).AsError())
-	}
+	p.tell(p.profile.RunPreFilterExtensionAddPod, state, occupant)
 }
 
 func (p *podFilters) tellRemoved(state fwk.CycleState, occupant *ledger.Occupant) {
-	if isInSnapshot(occupant) {
-		p.report(p.profile.RunPreFilterExtensionRemovePod(p.ctx, state, p.request.Pod, podInfoOf(occupant.Pod), p.nodeInfo(occupant.Node)).AsError())
+	p.tell(p.profile.RunPreFilterExtensionRemovePod, state, occupant)
+}
+
+// extension tells the plugins that a pod has come to a node, or has gone from it.
+type extension func(ctx context.Context, state fwk.CycleState, waiting *v1.Pod, other fwk.PodInfo, node fwk.NodeInfo) *fwk.Status
+
+func (p *podFilters) tell(run extension, state fwk.CycleState, occupant *ledger.Occupant) {
+	if !isInSnapshot(occupant) {
+		return
 	}
+	if occupant.Pod.DeletionTimestamp != nil {
+		// PodTopologySpread has not counted a terminating pod, but would subtract it all the same.
+		defer skip(state, names.PodTopologySpread)()
+	}
+	p.report(run(p.ctx, state, p.request.Pod, podInfoOf(occupant.Pod), p.nodeInfo(occupant.Node)).AsError())
+}
+
+// skip has a plugin left out of a state's filters and extensions, until undo is called.
+func skip(state fwk.CycleState, plugin string) (undo func()) {
+	skipped := state.GetSkipFilterPlugins()
+	state.SetSkipFilterPlugins(skipped.Clone().Insert(plugin))
+	return func() { state.SetSkipFilterPlugins(skipped) }
 }
 
 func (p *podFilters) nodeInfo(node *ledger.Node) fwk.NodeInfo {
