@@ -3,14 +3,14 @@
 # docs/performance.md has the method.
 #
 # Usage: hack/bench.sh BENCHSTAT
-# ROUNDS (default 6) and BENCHTIME (default 1s) trade time for precision.
+# ROUNDS (default 3) and BENCHTIME (default 1s) trade time for precision.
 set -euo pipefail
 
 benchstat=$(command -v "${1:?usage: hack/bench.sh BENCHSTAT}") || {
 	echo "cannot run $1; make bench installs benchstat" >&2
 	exit 1
 }
-rounds=${ROUNDS:-6}
+rounds=${ROUNDS:-3}
 root=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -32,6 +32,7 @@ go -C "$root" test -c -vet=off -o "$scratch/" ./pkg/internal/analysis/offline ./
 for ((round = 1; round <= rounds; round++)); do
 	echo "Round $round of $rounds" >&2
 	measure decisions offline -test.bench '^BenchmarkDecision$' -test.benchtime "${BENCHTIME:-1s}"
+	measure sizes offline -test.bench '^BenchmarkScale$' -test.benchtime "${BENCHTIME:-1s}"
 	for plugin in gpufit lanes warmbuffer; do
 		measure filters "$plugin" -test.bench '^BenchmarkFilter' -test.benchtime 100ms
 	done
@@ -48,14 +49,15 @@ medians() {
 	"$benchstat" -filter ".unit:cpu-ns/op $2" -format csv "${@:3}" "$scratch/$1" 2>/dev/null | awk -F, '$1 != "" && $1 != "geomean" && $2 > 0'
 }
 
-printf '\nRatios of median CPU times, at 5,000 nodes unless the case says otherwise\n\n'
+printf '\nRatios of median CPU times, at 5,000 nodes unless the table says otherwise\n\n'
 medians decisions '' -row /case -col /scheduler | awk -F, '
 	BEGIN { printf "%-22s %10s %12s %15s\n", "decision", "stock ms", "gpulane ms", "stock/gpulane" }
-	{ ours[$1] = $4; printf "%-22s %10.2f %12.2f %15.1f\n", $1, $2 * 1000, $4 * 1000, $2 / $4 }
-	END {
-		printf "\ngpulane at 15,000 nodes / at 1,000:  %.2f\n", ours["15000-nodes"] / ours["1000-nodes"]
-		printf "gpulane with 1,000 quotas / with 10: %.2f\n\n", ours["1000-quotas"] / ours["half-full"]
-	}'
+	{ printf "%-22s %10.2f %12.2f %15.1f\n", $1, $2 * 1000, $4 * 1000, $2 / $4 }'
+printf '\n'
+medians sizes '' -row /case -col /nodes | awk -F, '
+	BEGIN { printf "%-22s %10s %12s %15s\n", "gpulane, ms", "1,000 nodes", "15,000 nodes", "ratio" }
+	{ printf "%-22s %11.2f %12.2f %15.1f\n", $1, $2 * 1000, $4 * 1000, $4 / $2 }'
+printf '\n'
 medians filters /nodes:5000 -ignore pkg -row .name,/case -col /nodes | awk -F, '
 	{ split(substr($1, 7), name, " "); filter[NR] = name[1]; verdict[NR] = name[2]; time[NR] = $2 }
 	name[1] == "NodeResourcesFit" { stock[name[2]] = $2 }

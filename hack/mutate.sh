@@ -11,7 +11,7 @@ trap 'rm -rf "$scratch"' EXIT
 mutants=()
 
 # Each mutant is run against the tests that $tests names when it is declared.
-every_test='KeepThePromises|ShortlistMatches|ReclaimMakesRoom|BackfillNever|LatestStartIs'
+every_test='KeepThePromises|FastPath|ShortlistMatches|ReclaimMakesRoom|BackfillNever|LatestStartIs'
 declare -A tests_of
 
 # mutant NAME FILE ORIGINAL REPLACEMENT. In the replacement, @ stands for the
@@ -71,6 +71,14 @@ mutant budget-shared internal/planner/victims/victims.go 'budget.Allowed -= sign
 tests='ShortlistMatches|PlacementsKeep'
 mutant shortlist-bound internal/ledger/shortlist.go 'r.rulesOut(cost)' '@ || BROKEN && len(r.best) == r.size'
 mutant shortlist-only internal/scheduling/engine/shortlist.go 'path = metrics.FellBack' '@; if BROKEN { return scheduler.ScheduleResult{}, unscanned(a.queued.Pod, allNodes, nil) }'
+
+tests=FastPath
+mutant index-stale internal/scheduling/upstream/filters.go 'f.search.scheduler.unindexed.Insert(node.Name)' 'if !BROKEN { @ }'
+mutant index-spaces internal/scheduling/podindex/marks.go 'SelectsNamespacesByLabel(term)' '@ && !BROKEN'
+mutant index-domains internal/scheduling/podindex/podindex.go '!isInSameDomains(n.object, info.Node())' '@ && !BROKEN'
+mutant index-minimum internal/scheduling/podindex/query.go 'int(ptr.Deref(hard[i].MinDomains, 0)))' '@; if BROKEN { enough = mostOccupied + 2 }'
+mutant kinds-of-node internal/scheduling/upstream/likeness.go '!keys.Has(v1.LabelHostname)' '(@ || BROKEN)'
+mutant kinds-lasting internal/scheduling/upstream/likeness.go 'term.Matches(pod, namespace)' '@ && !BROKEN'
 
 tests='ReadySlots|SlotsBeside|ReclaimMakesRoom'
 mutant slot-room internal/ledger/planned_room.go 'closed >= 0' '@ && !BROKEN'

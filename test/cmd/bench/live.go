@@ -40,7 +40,7 @@ const settleTime = 3 * time.Second
 // parallelCalls is how many objects are created or deleted at a time.
 const parallelCalls = 8
 
-// reading is what one scheduler spent on one burst of pods.
+// reading is what one scheduler spent on the pods of one case.
 type reading struct{ cpuMillisPerPod, podsPerSecond, peakMiB float64 }
 
 func runLive(ctx context.Context, flags *flag.FlagSet, args []string) error {
@@ -62,10 +62,10 @@ func runLive(ctx context.Context, flags *flag.FlagSet, args []string) error {
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "CASE\tMEASURE\tSTOCK\tGPULANE\tGPULANE/STOCK")
-	compare := func(name string, shape shapeFunc) error {
+	compare := func(name string, shape shapeFunc, create createFunc) error {
 		var readings [2]reading
 		for i, scheduler := range []string{v1.DefaultSchedulerName, v1alpha1.SchedulerName} {
-			readings[i], err = burst(ctx, s, scheduler, arrivals(*pods, scheduler, shape))
+			readings[i], err = measurePlacing(ctx, s, scheduler, arrivals(*pods, scheduler, shape), create)
 			if err != nil {
 				return fmt.Errorf("%s pods, %s: %w", name, scheduler, err)
 			}
@@ -79,7 +79,7 @@ func runLive(ctx context.Context, flags *flag.FlagSet, args []string) error {
 		row("peak MiB", readings[0].peakMiB, readings[1].peakMiB)
 		return nil
 	}
-	if err := errors.Join(compare("mixed", mixed), compare("identical", identical)); err != nil {
+	if err := errors.Join(compare("mixed", mixed, inABurst), compare("trickling", mixed, oneAtATime), compare("identical", identical, inABurst)); err != nil {
 		return err
 	}
 	if *crowd > *pods {
@@ -87,7 +87,7 @@ func runLive(ctx context.Context, flags *flag.FlagSet, args []string) error {
 		if err := s.Put(ctx, residents(*crowd-*pods, *nodes)); err != nil {
 			return err
 		}
-		if err := compare("crowded", mixed); err != nil {
+		if err := compare("crowded", mixed, inABurst); err != nil {
 			return err
 		}
 	}
@@ -107,8 +107,20 @@ func createNodes(ctx context.Context, s *stage.Stage, nodes fixture.Several) err
 	return group.Wait()
 }
 
-// burst starts a scheduler, has it place the pods, and leaves the cluster as it was.
-func burst(ctx context.Context, s *stage.Stage, name string, pods fixture.Several) (r reading, err error) {
+// createFunc is how pods arrive.
+type createFunc func(context.Context, *stage.Stage, fixture.Several) error
+
+func inABurst(ctx context.Context, s *stage.Stage, pods fixture.Several) error {
+	return s.Put(ctx, pods)
+}
+
+// oneAtATime creates each pod once the call for the last has returned, so that the scheduler has to wake for each.
+func oneAtATime(ctx context.Context, s *stage.Stage, pods fixture.Several) error {
+	return s.Put(ctx, pods...)
+}
+
+// measurePlacing starts a scheduler, has it place the pods, and leaves the cluster as it was.
+func measurePlacing(ctx context.Context, s *stage.Stage, name string, pods fixture.Several, create createFunc) (r reading, err error) {
 	scheduler, err := startScheduler(ctx, s, name)
 	if err != nil {
 		return r, err
@@ -119,11 +131,11 @@ func burst(ctx context.Context, s *stage.Stage, name string, pods fixture.Severa
 		return r, err
 	}
 	// Once it has placed one pod, start-up is over.
-	if _, err := place(ctx, s, arrivals(1, name, func(pod *fixture.PodBuilder, random *rand.Rand) { identical(pod.Named("first"), random) })); err != nil {
+	if _, err := place(ctx, s, arrivals(1, name, func(pod *fixture.PodBuilder, random *rand.Rand) { identical(pod.Named("first"), random) }), inABurst); err != nil {
 		return r, err
 	}
 	before, beforeErr := process.Stat()
-	took, err := place(ctx, s, pods)
+	took, err := place(ctx, s, pods, create)
 	after, afterErr := process.Stat()
 	status, statusErr := process.NewStatus()
 	if err := errors.Join(err, beforeErr, afterErr, statusErr, stage.CheckLog(scheduler.Log())); err != nil {
@@ -153,9 +165,9 @@ func startStock(ctx context.Context, s *stage.Stage, kubeconfig string) (*sandbo
 const measured = fixture.AppLabel + "=" + measuredApp
 
 // place creates pods, and returns how long it took until all were bound.
-func place(ctx context.Context, s *stage.Stage, pods fixture.Several) (time.Duration, error) {
+func place(ctx context.Context, s *stage.Stage, pods fixture.Several, create createFunc) (time.Duration, error) {
 	start := time.Now()
-	if err := s.Put(ctx, pods); err != nil {
+	if err := create(ctx, s, pods); err != nil {
 		return 0, err
 	}
 	err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, 20*time.Minute, true, func(ctx context.Context) (bool, error) {
