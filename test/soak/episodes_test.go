@@ -21,6 +21,7 @@ const episodeKey = "soak.example/episode"
 
 // episode is a few pods that fill two small nodes, and one for which they must make way. Some
 // evictions come only after seconds of waiting, which on a fast machine no pod of a wave lives to see.
+// The waves' interactive pods may all find warm slots, and so evict nothing themselves.
 type episode struct {
 	name     string
 	holders  []*fixture.PodBuilder
@@ -45,6 +46,7 @@ func episodes(round int) []episode {
 	}
 	movable := pod("movable", 1).OwnedBy("ReplicaSet", fmt.Sprint("movable-", round)).Prefer(100, v1.LabelHostname, "t4-0")
 	return []episode{
+		{"rank", []*fixture.PodBuilder{pod("batch", 2).Only("t4-0")}, pod("chat", 2).Lane(v1alpha1.LaneInteractive).Only("t4-0")},
 		{"fair share", []*fixture.PodBuilder{pod("first", 2), pod("second", 2)}, pod("newcomer", 2).Namespace("claimants")},
 		{"maxRuntime", []*fixture.PodBuilder{pod("notebook", 2).Lane(notebooks).Only("t4-0")}, pod("next", 2).Lane(notebooks).Only("t4-0")},
 		{"a move", []*fixture.PodBuilder{movable, pod("pinned", 1).Only("t4-1")}, pod("large", 2)},

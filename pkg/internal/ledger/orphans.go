@@ -4,7 +4,7 @@ import v1 "k8s.io/api/core/v1"
 
 // ChargeOrphans counts pods that are bound to a removed node against the lanes and
 // namespaces of the pool that it would be in. That lasts until the function that
-// it returns is called, or the policy changes.
+// it returns is called, or the policy is edited.
 func (l *Ledger) ChargeOrphans(removed *Node, pods []*v1.Pod) (discharge func()) {
 	pool, rules := l.poolOf(removed), l.policy
 	if pool == nil {
@@ -16,7 +16,8 @@ func (l *Ledger) ChargeOrphans(removed *Node, pods []*v1.Pod) (discharge func())
 		units[tenant{namespace: occupant.namespace, lane: l.LaneOf(occupant)}] += occupant.Demand.Units(counted)
 	}
 	charge := func(sign int64) {
-		if l.policy != rules {
+		// An edit has everything counted again, in new pools. A schedule's resizing does not.
+		if !l.policy.DiffersOnlyInSizes(rules) {
 			return
 		}
 		for scope, held := range units {
