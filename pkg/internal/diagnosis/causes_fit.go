@@ -154,7 +154,7 @@ func (e *examiner) modelHint(wanted []string) string {
 			continue
 		}
 		var present []string
-		for _, node := range e.oneOfEachKind() {
+		for _, node := range e.oneOfEachClass() {
 			present = append(present, node.Model())
 		}
 		return cmp.Or(typo.Hint(name, present), typo.Hint(name, catalogue.ModelNames()))

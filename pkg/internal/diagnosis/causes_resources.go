@@ -200,7 +200,7 @@ func (e *examiner) otherResourceMeantBy(name v1.ResourceName, node *ledger.Node)
 // or nvidia.com/a100 that only sounds right.
 func (e *examiner) gpuResourceMeantBy(name v1.ResourceName) (v1.ResourceName, bool) {
 	offered := sets.New[v1.ResourceName]()
-	for _, node := range e.oneOfEachKind() {
+	for _, node := range e.oneOfEachClass() {
 		for _, offer := range node.Inventory.Offers {
 			offered.Insert(offer.Resource)
 		}

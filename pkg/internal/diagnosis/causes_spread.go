@@ -43,14 +43,10 @@ func (e *examiner) spreadings() []*spreading {
 		all = append(all, &spreading{TopologySpreadConstraint: &constraint, selector: placement.SpreadTerm(e.Pod, &constraint).Selector, domains: map[string]*spreadDomain{}})
 		keys = append(keys, constraint.TopologyKey)
 	}
-	// The plugin counts only the nodes that have the keys of all the constraints.
-	isCounted := func(s *spreading, node *ledger.Node) bool {
-		return !slices.ContainsFunc(all, func(other *spreading) bool { return !other.covers(node) }) && s.includes(e.Obstacles(node))
-	}
 	selectorKeys, byName := e.Placement.LabelKeys()
 	for nodes := range e.Ledger.EachLikeness(e.Ledger.View(append(keys, selectorKeys...), byName)) {
 		for _, s := range all {
-			if isCounted(s, nodes[0]) {
+			if e.Placement.Counts(s.TopologySpreadConstraint, nodes[0].Object) {
 				d := s.domainOf(nodes[0])
 				d.suits = d.suits || slices.ContainsFunc(nodes, e.suits)
 			}
@@ -58,7 +54,7 @@ func (e *examiner) spreadings() []*spreading {
 	}
 	for node := range e.withNominees(e.Pods.NodesSelectedBy(placement.SpreadTerms(e.Pod, v1.DoNotSchedule))) {
 		for _, s := range all {
-			if isCounted(s, node) {
+			if e.Placement.Counts(s.TopologySpreadConstraint, node.Object) {
 				e.count(s, node)
 			}
 		}
@@ -73,13 +69,6 @@ func (e *examiner) spreadings() []*spreading {
 func (s *spreading) covers(node *ledger.Node) bool {
 	_, labelled := node.Object.Labels[s.TopologyKey]
 	return labelled
-}
-
-// includes reports whether the constraint's policies count a node that has some obstacles.
-func (s *spreading) includes(obstacles ledger.Obstacles) bool {
-	honoursAffinity, honoursTaints := placement.Honours(s.TopologySpreadConstraint)
-	isLeftOut := honoursAffinity && obstacles.Has(ledger.NotSelected) || honoursTaints && obstacles.Has(ledger.Tainted)
-	return !isLeftOut
 }
 
 // domainOf returns a node's domain, which it adds if it is new.

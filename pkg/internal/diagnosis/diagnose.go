@@ -90,6 +90,8 @@ type examiner struct {
 	selector *selectorReader
 	report   Report
 	found    searches
+	// amounts is nil until haveEqualAmounts needs it.
+	amounts *ledger.View
 }
 
 // searches has what takes a pass over all pods, so that each is made once at most.

@@ -168,13 +168,21 @@ func (e *examiner) closer(obstacles ledger.Obstacles, a, b *ledger.Node) int {
 			return c
 		}
 	}
-	for i := 0; obstacles.Has(upstreamRejects) && i < len(e.Demand.Others); i++ {
+	for i := 0; obstacles.Has(upstreamRejects) && i < len(e.Demand.Others) && !e.haveEqualAmounts(a, b); i++ {
 		wanted := e.Demand.Others[i]
 		if c := cmp.Compare(min(wanted.Units, allocatableOf(b, wanted.Resource)), min(wanted.Units, allocatableOf(a, wanted.Resource))); c != 0 {
 			return c
 		}
 	}
 	return strings.Compare(a.Name, b.Name)
+}
+
+// haveEqualAmounts reports whether two nodes offer as much of each of the pod's other resources. It spares reading either.
+func (e *examiner) haveEqualAmounts(a, b *ledger.Node) bool {
+	if e.amounts == nil {
+		e.amounts = e.Ledger.View(nil, false, gpu.NamesOf(e.Demand.Others)...)
+	}
+	return e.amounts.Number(a) == e.amounts.Number(b)
 }
 
 // excess is the part of its request that the pod would have to give up to fit on the empty node.

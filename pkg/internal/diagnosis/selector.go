@@ -240,5 +240,5 @@ func (e *examiner) addMeantKeys() {
 func (e *examiner) anyNodeHas(key string) bool {
 	// Listing every key is dear while nodes come and go, and most keys are on one of these few.
 	isLabelled := func(node *ledger.Node) bool { return metav1.HasLabel(node.Object.ObjectMeta, key) }
-	return slices.ContainsFunc(e.oneOfEachKind(), isLabelled) || e.Ledger.LabelKeys().Has(key)
+	return slices.ContainsFunc(e.oneOfEachClass(), isLabelled) || e.Ledger.LabelKeys().Has(key)
 }

@@ -57,8 +57,8 @@ func (e *examiner) survey() []*route {
 	return e.askUpstream(groups)
 }
 
-// oneOfEachKind returns a node for each kind of GPU, and more.
-func (e *examiner) oneOfEachKind() []*ledger.Node {
+// oneOfEachClass returns a few nodes, among which is every model and GPU resource of the cluster.
+func (e *examiner) oneOfEachClass() []*ledger.Node {
 	return e.Ledger.OneOfEach(e.Ledger.View(nil, false))
 }
 

@@ -29,16 +29,16 @@ func (e *examiner) askUpstream(groups []*route) (split []*route) {
 			split = append(split, group)
 			continue
 		}
-		byAnswer, byLikeness := map[string]*route{}, map[int32]*route{}
+		byAnswer, byKind := map[string]*route{}, map[int32]*route{}
 		for _, node := range group.nodes {
-			likeness := e.Filters.Likeness(node)
-			if part := byLikeness[likeness]; part != nil {
+			kind := e.Filters.Kind(node)
+			if part := byKind[kind]; part != nil {
 				part.nodes = append(part.nodes, node)
 				continue
 			}
 			statuses := e.rejections(node, group.obstacles)
 			// What the attempt found on one node says nothing of the next.
-			isCommon := likeness != 0 && (group.obstacles != 0 || len(statuses) > 0)
+			isCommon := kind != 0 && (group.obstacles != 0 || len(statuses) > 0)
 			if group.obstacles == 0 && len(statuses) == 0 {
 				statuses = e.foundInAttempt(node)
 			}
@@ -57,7 +57,7 @@ func (e *examiner) askUpstream(groups []*route) (split []*route) {
 			}
 			part.nodes = append(part.nodes, node)
 			if isCommon {
-				byLikeness[likeness] = part
+				byKind[kind] = part
 			}
 		}
 	}

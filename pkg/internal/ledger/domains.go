@@ -46,7 +46,7 @@ func (e *Evaluation) BestOfEachPull(nodes []*Node, keys []string, pull func(*v1.
 	}
 	domains, best := e.Ledger.View(keys, false), map[kind]candidate{}
 	for _, node := range nodes {
-		if e.Obstacles(node) != 0 || e.isUseless != nil && e.isUseless(node) {
+		if e.Obstacles(node) != 0 || e.passesOver(node) {
 			continue
 		}
 		k := kind{domain: domains.Number(node)}

@@ -153,10 +153,10 @@ func (n *Node) balanceOf(name v1.ResourceName) (balance int64, known bool) {
 	return balance, true
 }
 
-// MayLack reports whether the node has too little left of one of a Demand's Others, or doesn't advertise it.
-func (n *Node) MayLack(wanted gpu.Amount) bool {
-	balance, _ := n.balanceOf(wanted.Resource)
-	return wanted.Units > balance
+// HasTooLittleOf reports whether the node advertises one of a Demand's Others, and has too little of it left.
+func (n *Node) HasTooLittleOf(wanted gpu.Amount) bool {
+	balance, known := n.balanceOf(wanted.Resource)
+	return known && wanted.Units > balance
 }
 
 func (n *Node) allocatableOf(name v1.ResourceName) int64 {

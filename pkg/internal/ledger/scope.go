@@ -42,7 +42,7 @@ func (e *Evaluation) shortlistOfFew(size int) []*Node {
 		if !e.verdicts[node.class.index].gpusFit(node.class, &node.free) {
 			continue
 		}
-		if entry := e.candidate(node, e.cost(node.state)); r.admits(entry) && e.Obstacles(node) == 0 {
+		if entry := e.candidate(node, e.cost(node.state)); r.admits(entry) && e.Obstacles(node) == 0 && !e.passesOver(node) {
 			r.add(entry)
 		}
 	}

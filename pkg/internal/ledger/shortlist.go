@@ -81,6 +81,8 @@ func (e *Evaluation) KeepApart(from func(*v1.Pod) bool) { e.apartFrom = from }
 // PassOver has shortlists leave out some nodes, until it is called with nil. An empty one then proves nothing.
 func (e *Evaluation) PassOver(isUseless func(*Node) bool) { e.isUseless = isUseless }
 
+func (e *Evaluation) passesOver(node *Node) bool { return e.isUseless != nil && e.isUseless(node) }
+
 // BestFirst yields the nodes that have no obstacle, best first. It ranks more of them only as they are asked for.
 func (e *Evaluation) BestFirst(yield func(*Node) bool) {
 	for told, size := 0, 1; ; size *= 16 {
@@ -187,7 +189,7 @@ func (e *Evaluation) rank(r *ranking, s *state) {
 		if (s.besideSlots != nil || len(e.repulsions) > 0) && e.HarmedBuffer(node) != nil || len(e.refused) > 0 && e.refused.Has(Candidate{node: node}) {
 			continue
 		}
-		if entry := e.candidate(node, cost); r.admits(entry) && (e.isUseless == nil || !e.isUseless(node)) {
+		if entry := e.candidate(node, cost); r.admits(entry) && !e.passesOver(node) {
 			r.add(entry)
 		}
 	}

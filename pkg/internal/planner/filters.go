@@ -31,8 +31,9 @@ type PodFilters interface {
 	// Rejections returns the status of each filter that rejects the pod on a node as
 	// it is now, leaving out the filters whose answer the ledger gives.
 	Rejections(node *ledger.Node) []*fwk.Status
-	// Likeness returns a number that is the same for nodes whose Rejections are, or else 0.
-	Likeness(node *ledger.Node) int32
+	// Kind returns a number that nodes share only if their Rejections are the same, but for
+	// what those say of the resources that the ledger counts. It is 0 for a node that may be like no other.
+	Kind(node *ledger.Node) int32
 	// LastingRefusal returns a status only if Filter refuses a node whichever pods go. It asks about one node of each kind, and so is quick.
 	LastingRefusal(node *ledger.Node) *fwk.Status
 }

@@ -2,7 +2,6 @@ package offline
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"pgregory.net/rapid"
@@ -278,7 +278,7 @@ func (h *neighbourhood) compareKinds(t *rapid.T) {
 		for _, status := range filters.Rejections(node) {
 			answer += wordsOf(status)
 		}
-		kind := filters.Likeness(node)
+		kind := filters.Kind(node)
 		if first, isKnown := said[kind]; kind != 0 && isKnown && first != answer {
 			t.Fatalf("%s is told %q, and a node like it %q", node.Name, answer, first)
 		}
@@ -301,7 +301,36 @@ func (h *neighbourhood) comparePlacements(t *rapid.T) {
 	outcome, err := h.attempt(h.ctx, framework.NewCycleState(), pod)
 	failOn(t, err)
 	if (len(accepted) > 0 || outcome.Node != "") && !slices.Contains(accepted, outcome.Node) {
-		t.Fatalf("the pod goes to %q, and a full scan accepts %v: %s", outcome.Node, accepted, fmt.Sprint(outcome.Report))
+		t.Fatalf("the pod goes to %q, and a full scan accepts %v: %+v", outcome.Node, accepted, outcome.Report)
+	}
+}
+
+// selectOnManyKeys fills the index with the shapes of one selector, so that it has to start afresh.
+func (h *neighbourhood) selectOnManyKeys(t *rapid.T) {
+	pod := h.drawPod(t).Avoid("a", v1.LabelTopologyZone).Obj()
+	terms := pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	for i := range rapid.IntRange(58, 66).Draw(t, "keys") {
+		terms[len(terms)-1].LabelSelector.MatchLabels["key-"+strconv.Itoa(i)] = "a"
+	}
+	_, err := h.Try(h.ctx, pod)
+	failOn(t, err)
+}
+
+func TestAResourceThatTheProfileIgnoresKeepsAPodOnTheShortlist(t *testing.T) {
+	cfg, err := engine.LoadConfig("")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, plugin := range cfg.Profiles[0].PluginConfig {
+		if args, isFit := plugin.Args.(*config.NodeResourcesFitArgs); isFit {
+			args.IgnoredResources = []string{string(fixture.EFA)}
+		}
+	}
+	c := startBare(t, Options{Config: cfg}, a100s("a", 8), a100s("b", 8), batch("x", 7).On("b"))
+	defer c.Close()
+	outcome, err := c.Try(t.Context(), batch("new", 1).Request(fixture.EFA, 1).Obj())
+	if err != nil || outcome.Node != "b" || outcome.Evaluated != 1 {
+		t.Errorf("got %+v and %v, want node b, and no other tried", outcome, err)
 	}
 }
 
@@ -327,6 +356,7 @@ func TestFastPathAcceptsAndScoresAsAFullScan(t *testing.T) {
 			"start a pod":   h.startPod,
 			"start another": h.startPod,
 			"change a pod":  h.relabelOrEndPod,
+			"many keys":     h.selectOnManyKeys,
 			"kinds":         h.compareKinds,
 			"placements":    h.comparePlacements,
 			"":              h.compareProfiles,

@@ -163,3 +163,12 @@ func milliUnits(q resource.Quantity) int64 {
 	}
 	return max(q.MilliValue(), 0)
 }
+
+// NamesOf returns the resources of some amounts.
+func NamesOf(amounts []Amount) []v1.ResourceName {
+	names := make([]v1.ResourceName, len(amounts))
+	for i := range amounts {
+		names[i] = amounts[i].Resource
+	}
+	return names
+}

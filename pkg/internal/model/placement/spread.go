@@ -43,3 +43,16 @@ func Honours(constraint *v1.TopologySpreadConstraint) (affinity, taints bool) {
 	taints = ptr.Deref(constraint.NodeTaintsPolicy, v1.NodeInclusionPolicyIgnore) == v1.NodeInclusionPolicyHonor
 	return affinity, taints
 }
+
+// Counts reports whether one of the pod's hard spread constraints counts a node. As in upstream's plugin, that needs the keys of them all.
+func (c *Constraints) Counts(constraint *v1.TopologySpreadConstraint, node *v1.Node) bool {
+	for i := range c.pod.Spec.TopologySpreadConstraints {
+		other := &c.pod.Spec.TopologySpreadConstraints[i]
+		if other.WhenUnsatisfiable == v1.DoNotSchedule && !metav1.HasLabel(node.ObjectMeta, other.TopologyKey) {
+			return false
+		}
+	}
+	honoursAffinity, honoursTaints := Honours(constraint)
+	isLeftOut := honoursAffinity && !c.Selects(node) || honoursTaints && len(c.Untolerated(node)) > 0
+	return !isLeftOut
+}

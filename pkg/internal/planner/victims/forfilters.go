@@ -23,8 +23,10 @@ type Filter func(node *ledger.Node, victims []*ledger.Occupant) bool
 func (s *Search) ForFilters(passes Filter, allowed func(*ledger.Node) bool, rival Plan) Plan {
 	pod, best, found := s.evaluate(), rival, 0
 	pools := map[*ledger.Pool]*poolSearch{}
-	// Trying a plan reorders the ledger's nodes, so they are listed first.
-	for _, node := range slices.DeleteFunc(slices.Collect(s.nodes(pod)), s.isRuledOut) {
+	for node := range s.nodes(pod) {
+		if s.isRuledOut(node) {
+			continue
+		}
 		if pools[node.Pool()] == nil {
 			pools[node.Pool()] = s.searchPool(pod, node, pod.Units(node))
 		}

@@ -95,7 +95,7 @@ func (s *Search) best(most int) (plans []Plan, more bool) {
 		n := need{node: node, lack: pod.Lack(node), limits: pool.limits, units: pod.Units(node)}
 		needsNoVictim := n.lack.IsMet() && len(n.limits) == 0
 		if needsNoVictim && s.isRuledOut(node) {
-			s.hasRuledOut = s.outranksAny(&pool.preemptor, node)
+			s.hasRuledOut = s.hasRuledOut || s.outranksAny(&pool.preemptor, node)
 			continue
 		}
 		if needsNoVictim {

@@ -124,6 +124,10 @@ func TestRefusedConfigurations(t *testing.T) {
 		{plugins(`multiPoint: {enabled: [{name: DefaultPreemption}]}`), `profile gpulane: the plugin DefaultPreemption must be disabled`},
 		{plugins(`filter: {disabled: [{name: WarmBuffer}]}`), `the plugin WarmBuffer must be enabled at filter`},
 		{plugins(`multiPoint: {disabled: [{name: TaintToleration}]}`), `the plugin TaintToleration must be enabled at filter`},
+		{
+			plugins(`multiPoint: {disabled: [{name: IndexedInterPodAffinity}]}, preFilter: {disabled: [{name: InterPodAffinity}]}`),
+			`the plugin InterPodAffinity needs its counts`,
+		},
 		{plugins(`reserve: {disabled: [{name: Lanes}]}`), `the plugin Lanes must be enabled at reserve`},
 		{plugins(`multiPoint: {enabled: [{name: DefaultBinder}]}`), `the plugin Lanes must come first at bind`},
 	} {

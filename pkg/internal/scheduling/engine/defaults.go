@@ -87,10 +87,13 @@ func countByIndex(plugins *configv1.Plugins, name, indexed string) {
 	isDisabled := slices.ContainsFunc(plugins.MultiPoint.Disabled, func(plugin configv1.Plugin) bool {
 		return plugin.Name == name || plugin.Name == indexed || plugin.Name == "*"
 	})
-	if isDisabled || mentions(&plugins.PreFilter, name) || mentions(&plugins.PreScore, name) {
+	isPlaced := func(plugin string) bool {
+		return mentions(&plugins.PreFilter, plugin) || mentions(&plugins.PreScore, plugin)
+	}
+	if isDisabled || isPlaced(name) || isPlaced(indexed) {
 		return
 	}
-	// It comes before our own plugins, as upstream's would, so that a pod which those refuse can still be told every reason.
+	// It comes before our other plugins, so that a pod which their PreFilters refuse can still be told every reason.
 	if !mentions(&plugins.MultiPoint, indexed) {
 		plugins.MultiPoint.Enabled = slices.Insert(plugins.MultiPoint.Enabled, 0, configv1.Plugin{Name: indexed})
 	}

@@ -113,20 +113,16 @@ func (a *attempt) shortlists(best []*ledger.Node, around *topology) iter.Seq2[me
 // resources. Packing would otherwise offer those first, time and again. It returns nil if the pod has neither.
 func (a *attempt) uselessNodes() func(*ledger.Node) bool {
 	ports, others := schedutil.GetHostPorts(a.cycle.Pod), a.cycle.Demand.Others
-	// DRA may serve a resource that no node advertises.
-	if a.search.Concerns(names.DynamicResources) {
-		others = nil
-	}
 	if len(ports) == 0 && len(others) == 0 {
 		return nil
 	}
 	filters := a.filters.For(a.cycle.Request, nil)
 	return func(node *ledger.Node) bool {
-		// The first test spares reading each of the thousands of nodes that may have none at all.
+		// Only upstream knows whether a node must advertise a resource: DRA may serve it, or the profile ignore it.
 		if len(others) > 0 && filters.LastingRefusal(node) != nil {
 			return true
 		}
-		return slices.ContainsFunc(others, node.MayLack) || a.Upstream.HasPortInUse(node.Name, ports)
+		return slices.ContainsFunc(others, node.HasTooLittleOf) || a.Upstream.HasPortInUse(node.Name, ports)
 	}
 }
 

@@ -13,7 +13,8 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
-// mostShapes bounds what pods' selectors can make the index hold. A selector of any further shape is shown every node.
+// mostShapes bounds what pods' selectors can make the index hold. A selector of any further shape is
+// shown every node, and the index then starts afresh, so that shapes which are no longer asked for make way.
 const mostShapes = 64
 
 // Index follows the scheduler's snapshot, and like it is not safe for concurrent use.
@@ -172,6 +173,16 @@ func (x *Index) cover(s shape) bool {
 		x.listBearersOf(n, s)
 	}
 	return true
+}
+
+// dropShapes leaves only the entries for pods' terms.
+func (x *Index) dropShapes() {
+	x.shapes = nil
+	x.byEntry = map[entry][]*node{}
+	for _, n := range x.nodes {
+		n.entries = nil
+		x.listTerms(n)
+	}
 }
 
 // PreferredTerms returns a pod's preferred affinities and anti-affinities, without their weights.

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/ptr"
@@ -25,6 +24,9 @@ type Query struct {
 
 // Query begins an empty list.
 func (x *Index) Query() *Query {
+	if len(x.shapes) == mostShapes {
+		x.dropShapes()
+	}
 	x.queries++
 	return &Query{index: x}
 }
@@ -123,14 +125,10 @@ func (x *Index) oneOfEachDomain(pod *v1.Pod, hard []v1.TopologySpreadConstraint,
 	for _, info := range all {
 		object := info.Node()
 		domain := object.Labels[constraint.TopologyKey]
-		if seen.Has(domain) || slices.ContainsFunc(keys, func(key string) bool { return !metav1.HasLabel(object.ObjectMeta, key) }) {
-			continue
+		if !seen.Has(domain) && rules.Counts(constraint, object) {
+			seen.Insert(domain)
+			found = append(found, x.nodes[object.Name])
 		}
-		if honoursAffinity && !rules.Selects(object) || honoursTaints && len(rules.Untolerated(object)) > 0 {
-			continue
-		}
-		seen.Insert(domain)
-		found = append(found, x.nodes[object.Name])
 	}
 	if len(x.domains) == rememberedDomains {
 		clear(x.domains)

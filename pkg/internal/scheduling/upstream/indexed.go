@@ -138,9 +138,11 @@ func requiredTerms(pod *framework.PodInfo) []fwk.AffinityTerm {
 	return slices.Concat(pod.RequiredAffinityTerms, pod.RequiredAntiAffinityTerms)
 }
 
+func (s *Scheduler) refreshIndex() { s.index.Refresh(s.takeUnindexed()) }
+
 // query brings the index up to date with the snapshot, and begins a list of nodes.
 func (s *Scheduler) query() *podindex.Query {
-	s.index.Refresh(s.takeUnindexed())
+	s.refreshIndex()
 	return s.index.Query()
 }
 

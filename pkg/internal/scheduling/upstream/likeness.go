@@ -19,17 +19,17 @@ import (
 // A pod that upstream's filters refuse is often refused by thousands of nodes for one reason: they lack
 // its network device, or lie in the wrong zone. So the filters are asked about one node of each kind.
 
-// byKind are the filters whose answer can depend on a node's labels and size alone. NodeName has no say about a waiting pod.
-var byKind = sets.New(names.PodTopologySpread, names.InterPodAffinity, names.NodeResourcesFit, names.NodeName)
+// filtersOfKinds are the filters whose answer can depend on a node's labels and size alone. NodeName has no say about a waiting pod.
+var filtersOfKinds = sets.New(names.PodTopologySpread, names.InterPodAffinity, names.NodeResourcesFit, names.NodeName)
 
 // kinds sorts nodes by what those filters read of them for one pod: its topology keys, and the other resources that it asks for.
 type kinds struct {
 	// view is nil if the filters have nothing to check.
 	view *ledger.View
-	// tellsAll is set if no filter reads anything else, such as the pods on the node itself.
-	tellsAll bool
-	// affinityLasts is set if the view has the keys of the pod's affinity, and no pod's going could meet that.
-	affinityLasts bool
+	// isAllThatIsRead is set if no filter reads anything else, such as the pods on the node itself.
+	isAllThatIsRead bool
+	// affinityRefusalLasts is set if the view has the keys of the pod's affinity, and no pod's going could meet that.
+	affinityRefusalLasts bool
 	// answers are indexed by the view's numbers.
 	answers []*answer
 }
@@ -54,21 +54,17 @@ func (p *podFilters) sortNodes() *kinds {
 	for i := range terms {
 		keys.Insert(terms[i].TopologyKey)
 	}
-	var resources []v1.ResourceName
-	for _, amount := range p.request.Demand.Others {
-		resources = append(resources, amount.Resource)
-	}
 
 	active := p.search.scheduler.filtersOf[p.profile.ProfileName()].Difference(p.presentState().GetSkipFilterPlugins())
 	isSpreadByDefault := active.Has(names.PodTopologySpread) && len(pod.Spec.TopologySpreadConstraints) == 0
-	k.tellsAll = byKind.IsSuperset(active) && !isSpreadByDefault && !keys.Has(v1.LabelHostname)
+	k.isAllThatIsRead = filtersOfKinds.IsSuperset(active) && !isSpreadByDefault && !keys.Has(v1.LabelHostname)
 	// The first pod of a kind may start anywhere, so the going of its last fellow could meet its affinity.
 	namespace := p.ledger.Policy().NamespaceLabels(pod.Namespace)
-	k.affinityLasts = !slices.ContainsFunc(info.RequiredAffinityTerms, func(term fwk.AffinityTerm) bool {
+	k.affinityRefusalLasts = !slices.ContainsFunc(info.RequiredAffinityTerms, func(term fwk.AffinityTerm) bool {
 		return term.TopologyKey == v1.LabelHostname || term.Matches(pod, namespace)
 	})
 	// By its hostname each node would be a kind of its own.
-	k.view = p.ledger.View(keys.Delete(v1.LabelHostname).UnsortedList(), false, resources...)
+	k.view = p.ledger.View(keys.Delete(v1.LabelHostname).UnsortedList(), false, gpu.NamesOf(p.request.Demand.Others)...)
 	return k
 }
 
@@ -116,7 +112,7 @@ func (p *podFilters) ask(node *ledger.Node) *answer {
 	allocatable := p.nodeInfo(node).Node().Status.Allocatable
 	couldHave := func(wanted gpu.Amount) bool { return allocatable.Name(wanted.Resource, "").Value() >= wanted.Units }
 	// What is left of a resource differs from node to node, unless none has enough of it at all.
-	a := &answer{rejections: p.Rejections(node), isCommon: p.kinds.tellsAll && !slices.ContainsFunc(p.request.Demand.Others, couldHave)}
+	a := &answer{rejections: p.Rejections(node), isCommon: p.kinds.isAllThatIsRead && !slices.ContainsFunc(p.request.Demand.Others, couldHave)}
 	lasts := func(status *fwk.Status) bool {
 		if status.Code() != fwk.UnschedulableAndUnresolvable {
 			return false
@@ -131,7 +127,7 @@ func (p *podFilters) ask(node *ledger.Node) *answer {
 				return c.TopologyKey != v1.LabelHostname && !metav1.HasLabel(node.Object.ObjectMeta, c.TopologyKey)
 			})
 		case names.InterPodAffinity:
-			return p.kinds.affinityLasts
+			return p.kinds.affinityRefusalLasts
 		}
 		return false
 	}
@@ -141,8 +137,8 @@ func (p *podFilters) ask(node *ledger.Node) *answer {
 	return a
 }
 
-// Likeness implements planner.PodFilters.
-func (p *podFilters) Likeness(node *ledger.Node) int32 {
+// Kind implements planner.PodFilters.
+func (p *podFilters) Kind(node *ledger.Node) int32 {
 	if kind, a := p.answerFor(node); a != nil && a.isCommon {
 		return kind
 	}

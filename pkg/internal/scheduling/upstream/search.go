@@ -34,6 +34,8 @@ type Search struct {
 // PreFilter runs a pod's PreFilters, as if some nominees were running. The status is theirs. Upstream
 // itself adds nominees only on the node that it filters, and only if the PreFilter has found a reason to filter.
 func (s *Scheduler) PreFilter(ctx context.Context, profile framework.Framework, state fwk.CycleState, queued *framework.QueuedPodInfo, nominees []*ledger.Occupant) (*Search, *fwk.Status) {
+	// A profile may never ask the index, whose list of changes would then keep the name of every node that there ever was.
+	s.refreshIndex()
 	if len(nominees) > 0 {
 		shown := s.FiltersOutsideCycle(ctx, nil, nil, nil)
 		for _, nominee := range nominees {
