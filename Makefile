@@ -29,9 +29,9 @@ KUBECTL := kubernetes-client=1.34.3
 PROMETHEUS := prometheus=2.34.0
 OLDEST_KUBERNETES := kubernetes-server=1.34.3
 
-# Tests that need what that API server lacks: MutatingAdmissionPolicy, DRA's extended resources and
-# device taints, or the gate GenericWorkload. The demo runs stock 1.37, which hangs on it.
-NEEDS_NEWER_SERVER := ^Test(Routing|DRA(LimitAndBuffer|Tainted|Reclaim|Examples)|GenericWorkload|Demo)
+# Tests that need what that API server lacks: MutatingAdmissionPolicy, DRA's extended resources, device
+# taints or consumable capacity, or the gate GenericWorkload. The demo runs stock 1.37, which hangs on it.
+NEEDS_NEWER_SERVER := ^Test(Routing|DRA(LimitAndBuffer|Tainted|Reclaim|Examples|SharesCount)|GenericWorkload|Demo)
 # What only builds or tests gpulane is in modules of its own, so that nothing which is shipped depends on it.
 MODULES := . hack/image test/neighbours test/neighbours/karpenter
 CONCURRENT_PACKAGES := ./pkg/plugins/... $(addprefix ./pkg/internal/,controller/... scheduling/... ledger analysis/offline)
