@@ -37,9 +37,11 @@ func (p *Planner) forPlannedSlots(b *ledger.PlannedBuffer, mostVictims int, leav
 	defer t.end()
 	t.leaving = slices.Clone(leaving)
 	// The borrowers are evicted only once a replica has come, so their room is as good as free.
-	for _, node := range slices.Collect(b.Pool.EachNode) {
-		t.txn.Remove(b.Borrowers(node))
+	var borrowers []*ledger.Occupant
+	for node := range b.Pool.EachNode {
+		borrowers = append(borrowers, slices.DeleteFunc(b.Borrowers(node), (*ledger.Occupant).IsRemoved)...)
 	}
+	t.txn.Remove(borrowers)
 	// These mark the last time that the slots came to hold one more whole replica. Nothing is evicted for a part of one.
 	wholePlans, whole, slots := 0, t.txn.Checkpoint(), int64(-1)
 	for chosen := 0; ; {
@@ -58,7 +60,7 @@ func (p *Planner) forPlannedSlots(b *ledger.PlannedBuffer, mostVictims int, leav
 			}
 		}
 		var plan victims.Plan
-		plan, spared = t.cheapestPlan()
+		plan, spared = t.cheapestPlan(borrowers)
 		if plan.Node == nil {
 			break
 		}
@@ -83,8 +85,21 @@ func (t *slotTrial) leave(chosen []*ledger.Occupant) {
 	t.filters = nil
 }
 
+// sparesOtherBuffers reports whether a node would have a slot once some victims have gone, with the borrowers that the
+// search has removed back in place. Their room is free to this buffer alone, so another's slot cannot make way by moving there.
+func (t *slotTrial) sparesOtherBuffers(node *ledger.Node, chosen, borrowers []*ledger.Occupant) bool {
+	if len(borrowers) == 0 || len(t.buffer.Pool.Buffers) == 1 {
+		return true
+	}
+	txn := t.Ledger.Begin()
+	defer txn.RollBack()
+	txn.Restore(borrowers)
+	txn.Remove(chosen)
+	return t.Ledger.Evaluate(t.buffer.ReplicaOn(node)).HasRoomForSlot(t.comingOn(node), true)
+}
+
 // cheapestPlan returns the victims for one more slot. Its Node is nil if there are none.
-func (t *slotTrial) cheapestPlan() (plan victims.Plan, spared victims.Spared) {
+func (t *slotTrial) cheapestPlan(borrowers []*ledger.Occupant) (plan victims.Plan, spared victims.Spared) {
 	b := t.buffer
 	var refusal string
 	passes := func(node *ledger.Node, chosen []*ledger.Occupant) bool {
@@ -92,7 +107,7 @@ func (t *slotTrial) cheapestPlan() (plan victims.Plan, spared victims.Spared) {
 		if !status.IsSuccess() {
 			refusal = status.Message()
 		}
-		return status.IsSuccess()
+		return status.IsSuccess() && t.sparesOtherBuffers(node, chosen, borrowers)
 	}
 	isWithinBound := func(plan victims.Plan) bool {
 		return len(plan.Victims) > 0 && gpusHeldBy(plan.Victims) <= b.MaxSlotGPUs*b.PodsPerReplica

@@ -429,6 +429,13 @@ func TestLentSlotsAreAllTakenBack(t *testing.T) {
 			},
 			then: then{has("chat", 0), arrive(joining), waits("chat")},
 		},
+		"nothing is evicted for a slot whose room is another buffer's": {
+			given: given{
+				evictableBatch(), a100s("a", 2), a100s("b", 1), batch("slow", 1).On("a"), borrower("quick", 1).On("b"),
+				server(2).Deployment(0), poolWith(lending(server(2), 1).Evicts(), fixture.Buffer("plain", "interactive", 1)),
+			},
+			then: then{has("chat", 0), has("plain", 1)},
+		},
 		"two buffers share a large borrower's room": {
 			given: given{
 				evictableBatch(), a100s("a", 2), borrower("borrower", 2).On("a"),
