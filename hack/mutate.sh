@@ -76,7 +76,7 @@ tests=FastPath
 mutant index-stale internal/scheduling/upstream/filters.go 'f.search.scheduler.unindexed.Insert(node.Name)' 'if !BROKEN { @ }'
 mutant index-spaces internal/scheduling/podindex/marks.go 'SelectsNamespacesByLabel(term)' '@ && !BROKEN'
 mutant index-domains internal/scheduling/podindex/podindex.go '!isInSameDomains(n.object, info.Node())' '@ && !BROKEN'
-mutant index-minimum internal/scheduling/podindex/query.go 'int(ptr.Deref(hard[i].MinDomains, 0)))' '@; if BROKEN { enough = mostOccupied + 2 }'
+mutant index-empty internal/scheduling/podindex/query.go 'int(ptr.Deref(hard[i].MinDomains, 0)))' '@; if BROKEN { enough = mostOccupied }'
 mutant kinds-of-node internal/scheduling/upstream/likeness.go '!keys.Has(v1.LabelHostname)' '(@ || BROKEN)'
 mutant kinds-lasting internal/scheduling/upstream/likeness.go 'term.Matches(pod, namespace)' '@ && !BROKEN'
 

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -106,6 +107,8 @@ type neighbourhood struct {
 	*Cluster
 	nodes   map[string]*v1.Node
 	running []*v1.Pod
+	// replica is judged at every step, so that what the index remembers of its domains is put to use.
+	replica *v1.Pod
 	created int
 }
 
@@ -134,6 +137,27 @@ func (h *neighbourhood) drawPod(t *rapid.T) *fixture.PodBuilder {
 		pod.Spec.Affinity = &v1.Affinity{PodAffinity: near, PodAntiAffinity: apart}
 		pod.Spec.TopologySpreadConstraints = rapid.SliceOfN(rapid.Custom(drawConstraint), 0, 2).Draw(t, "constraints")
 	})
+}
+
+// drawReplica returns a pod that must be spread among its own kind, and asks nothing else of others.
+func drawReplica(t *rapid.T) *v1.Pod {
+	pod := fixture.Pod("replica").Scheduler("indexed").Namespace("red").Label("app", "a").GPUs(1).SpreadOver(someTopologyKey.Draw(t, "topology"), "app").Obj()
+	pod.Spec.TopologySpreadConstraints[0].MinDomains = new(rapid.Int32Range(1, 6).Draw(t, "minDomains"))
+	return pod
+}
+
+// startReplicas puts one on the first node of each domain, so that the emptiest has a pod.
+func (h *neighbourhood) startReplicas(t *rapid.T) {
+	seen := sets.New[string]()
+	for _, name := range slices.Sorted(maps.Keys(h.nodes)) {
+		if domain := h.nodes[name].Labels[h.replica.Spec.TopologySpreadConstraints[0].TopologyKey]; !seen.Has(domain) {
+			seen.Insert(domain)
+			h.created++
+			pod := fixture.Pod("pod-"+strconv.Itoa(h.created)).Namespace("red").Label("app", "a").On(name).Obj()
+			h.running = append(h.running, pod)
+			failOn(t, h.SetPod(pod))
+		}
+	}
 }
 
 func (h *neighbourhood) someNode(t *rapid.T) string {
@@ -250,9 +274,10 @@ func (h *neighbourhood) compareProfiles(t *rapid.T) {
 	if oneIn(t, 3, "beside a planned pod") {
 		defer p.Filters.Assume(h.drawPod(t).Obj(), p.Ledger.Node(h.someNode(t)))()
 	}
-	pod := h.drawPod(t).Obj()
-	if difference := cmp.Diff(h.judge(t, "full-scan", p.Ledger, pod), h.judge(t, "indexed", p.Ledger, pod)); difference != "" {
-		t.Fatalf("the index has changed upstream's answers (-full scan, +indexed):\n%s", difference)
+	for _, pod := range []*v1.Pod{h.drawPod(t).Obj(), h.replica} {
+		if difference := cmp.Diff(h.judge(t, "full-scan", p.Ledger, pod), h.judge(t, "indexed", p.Ledger, pod)); difference != "" {
+			t.Fatalf("the index has changed upstream's answers for %s (-full scan, +indexed):\n%s", pod.Name, difference)
+		}
 	}
 }
 
@@ -346,7 +371,7 @@ func TestFastPathAcceptsAndScoresAsAFullScan(t *testing.T) {
 		c, err := New(t.Context(), snapshotOf(namespaces), Options{Config: cfg})
 		failOn(t, err)
 		defer c.Close()
-		h := &neighbourhood{Cluster: c, nodes: map[string]*v1.Node{}}
+		h := &neighbourhood{Cluster: c, nodes: map[string]*v1.Node{}, replica: drawReplica(t)}
 		for range rapid.IntRange(1, 20).Draw(t, "nodes") {
 			h.setNode(t)
 		}
@@ -355,6 +380,7 @@ func TestFastPathAcceptsAndScoresAsAFullScan(t *testing.T) {
 			"remove a node": h.removeNode,
 			"start a pod":   h.startPod,
 			"start another": h.startPod,
+			"scale up":      h.startReplicas,
 			"change a pod":  h.relabelOrEndPod,
 			"many keys":     h.selectOnManyKeys,
 			"kinds":         h.compareKinds,
