@@ -55,7 +55,7 @@ func checkPlugins(plugins *config.Plugins) error {
 		}
 	}
 	for _, name := range []string{names.PodTopologySpread, names.InterPodAffinity} {
-		if enabled(plugins.Filter, name) && !enabled(plugins.PreFilter, name) || enabled(plugins.Score, name) && !enabled(plugins.PreScore, name) {
+		if enabled(plugins.Filter, name) && !enabled(plugins.PreFilter, name) {
 			return fmt.Errorf("the plugin %s needs its counts: enable it, or Indexed%s, at preFilter and preScore", name, name)
 		}
 	}
