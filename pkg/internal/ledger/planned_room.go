@@ -52,6 +52,14 @@ func (b *PlannedBuffer) Borrowers(node *Node) (borrowers []*Occupant) {
 	return borrowers
 }
 
+// AllBorrowers is Borrowers for the whole pool.
+func (b *PlannedBuffer) AllBorrowers() (borrowers []*Occupant) {
+	for node := range b.Pool.EachNode {
+		borrowers = append(borrowers, b.Borrowers(node)...)
+	}
+	return borrowers
+}
+
 // countsOn reports whether a slot may count on the room of a pod: of a borrower, or of one that it awaits.
 func (h *heldSlot) countsOn(occupant *Occupant) bool {
 	return h.buffer.LendsTo(occupant) || slices.Contains(h.Awaited, occupant.Pod.UID)

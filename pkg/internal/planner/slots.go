@@ -37,10 +37,7 @@ func (p *Planner) forPlannedSlots(b *ledger.PlannedBuffer, mostVictims int, leav
 	defer t.end()
 	t.leaving = slices.Clone(leaving)
 	// The borrowers are evicted only once a replica has come, so their room is as good as free.
-	var borrowers []*ledger.Occupant
-	for node := range b.Pool.EachNode {
-		borrowers = append(borrowers, slices.DeleteFunc(b.Borrowers(node), (*ledger.Occupant).IsRemoved)...)
-	}
+	borrowers := slices.DeleteFunc(b.AllBorrowers(), (*ledger.Occupant).IsRemoved)
 	t.txn.Remove(borrowers)
 	// These mark the last time that the slots came to hold one more whole replica. Nothing is evicted for a part of one.
 	wholePlans, whole, slots := 0, t.txn.Checkpoint(), int64(-1)

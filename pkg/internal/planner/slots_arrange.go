@@ -369,11 +369,7 @@ func (t *slotTrial) transientPartners() []*ledger.Occupant {
 	if len(fwk.GetPodAffinityTerms(b.Replica("").Spec.Affinity)) == 0 {
 		return nil
 	}
-	var borrowers []*ledger.Occupant
-	for node := range b.Pool.EachNode {
-		borrowers = append(borrowers, b.Borrowers(node)...)
-	}
-	t.partners = slices.DeleteFunc(union(borrowers, t.Ledger.Leaving(&t.Conditions.Outlook)), func(occupant *ledger.Occupant) bool {
+	t.partners = slices.DeleteFunc(union(b.AllBorrowers(), t.Ledger.Leaving(&t.Conditions.Outlook)), func(occupant *ledger.Occupant) bool {
 		return !b.Neighbours.Concerns(t.Ledger.Policy().NeighboursOf(occupant.Pod))
 	})
 	return t.partners

@@ -39,15 +39,18 @@ func (s *preemption) takeBackLentSlot(d *Decision) bool {
 }
 
 // awaitsFellowReplica reports whether the pod has a ready slot that may pass its spreading only once another replica has
-// started, whose borrowers are stopping. Evicting other pods for it would be slower, and could hold up that replica too.
+// started, whose borrowers are stopping or have gone. Evicting other pods for it would be slower, and could hold up that replica too.
 func (s *preemption) awaitsFellowReplica(d *Decision) bool {
 	buffer, _ := s.pod.OwnSlots()
 	if buffer == nil || buffer.StartWithin == 0 || buffer.Neighbours == nil || buffer.Neighbours.IsZero() {
 		return false
 	}
 	for nominee := range s.Ledger.Nominees() {
-		isItsBorrower := func(occupant *ledger.Occupant) bool { return occupant.Node == nominee.Node && buffer.LendsTo(occupant) }
-		if buffer.IsFor(nominee.Pod, s.Ledger.LaneOf(nominee)) && slices.ContainsFunc(s.leaving, isItsBorrower) {
+		if !buffer.IsFor(nominee.Pod, s.Ledger.LaneOf(nominee)) {
+			continue
+		}
+		awaited := slices.DeleteFunc(slices.Clone(s.leaving), func(occupant *ledger.Occupant) bool { return occupant.Node != nominee.Node })
+		if len(awaited) == 0 || slices.ContainsFunc(awaited, buffer.LendsTo) {
 			d.retryBy(s.Conditions.Now.Add(buffer.StartWithin))
 			return true
 		}

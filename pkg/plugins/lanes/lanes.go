@@ -57,11 +57,16 @@ func (pl *plugin) Less(a, b fwk.QueuedEntityInfo) bool {
 	if scheduler := pl.tracker.Scheduler; scheduler.IsPromoted(first.Pod) || scheduler.IsPromoted(second.Pod) {
 		return !scheduler.IsPromoted(second.Pod)
 	}
-	if order := pl.tracker.Store.Policy().Compare(first.Pod, second.Pod); order != 0 {
+	rules := pl.tracker.Store.Policy()
+	if order := rules.Compare(first.Pod, second.Pod); order != 0 {
 		return order < 0
 	}
 	// Creation times are whole seconds; within one, the order of arrival decides.
-	return ptr.Deref(first.InitialAttemptTimestamp, time.Time{}).Before(ptr.Deref(second.InitialAttemptTimestamp, time.Time{}))
+	if order := ptr.Deref(first.InitialAttemptTimestamp, time.Time{}).Compare(ptr.Deref(second.InitialAttemptTimestamp, time.Time{})); order != 0 {
+		return order < 0
+	}
+	// On a simulated clock those tie too, and a replay would then depend on the order of a map.
+	return rules.CompareStrictly(first.Pod, second.Pod) < 0
 }
 
 // PreEnqueue holds no pod back. It is the one place where upstream tells of each pod that is due for a try.

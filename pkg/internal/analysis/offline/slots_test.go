@@ -377,11 +377,13 @@ func TestReplicasThatSpreadEvictOnlyBorrowers(t *testing.T) {
 	pool := fixture.Pool("a100").Buffer(chat.WorkloadBuffer(3).StartWithin(5 * time.Second))
 	c := startBare(t, Options{}, evictableBatch(), pool, a100s("a", 4).Zone("y"), a100s("b", 4).Zone("z"), chat.Deployment(0),
 		batch("borrower", 1).Grace(quickGrace).On("b"), batch("slow", 2).On("b"))
-	c.after(c.SetPod(chat.Copy().Named("first").Obj()), c.SetPod(chat.Copy().Named("second").Obj()), c.SetPod(chat.Copy().Named("third").Obj()))
+	c.after(c.SetPod(chat.Copy().Named("first").Obj()), c.SetPod(chat.Copy().Named("second").Obj()))
+	// Being older, it is tried again before the replica that it waits for.
+	c.after(c.SetPod(chat.Copy().Named("third").Age(time.Minute).Obj()))
+	c.after(c.RemovePod(c.pod("borrower")))
 	if c.pod("slow").DeletionTimestamp != nil {
 		t.Error("a pod that borrows no slot was evicted")
 	}
-	c.after(c.RemovePod(c.pod("borrower")))
 	for _, name := range []string{"first", "second", "third"} {
 		if pod := c.pod(name); pod.Spec.NodeName == "" {
 			t.Errorf("%s waits: %s", name, messageOf(pod))
