@@ -39,6 +39,7 @@ mutant limit internal/ledger/pool.go 'units > limit-used' '@ && !(BROKEN && unit
 mutant resource-quota internal/ledger/resourcequota.go 'quota.Covers(lane)' '@ && !BROKEN'
 mutant plugin-refusal internal/ledger/admission.go 'offer.Admission == gpu.AdmitsAny' '@ || BROKEN'
 mutant warm-buffer internal/ledger/evaluation.go 'v.guard = c.pool.slots.guardAgainst(request, l.policy)' 'if !BROKEN { @ }'
+mutant buffer-safe internal/ledger/guard.go 'mostFree = max(mostFree, c.countedOf(&shelf.free))' 'if !BROKEN { @ }'
 tests='Histories/(reclaim|^gathering)'
 mutant lending internal/ledger/guarantee.go 'p.ledger.canBeEvicted(request)' '@ || BROKEN'
 mutant guarantee-first internal/scheduling/tracker/reservations.go 'len(t.backlog.groups) > 0' '@ && !BROKEN'
@@ -77,6 +78,9 @@ mutant index-stale internal/scheduling/upstream/filters.go 'f.search.scheduler.u
 mutant index-spaces internal/scheduling/podindex/marks.go 'SelectsNamespacesByLabel(term)' '@ && !BROKEN'
 mutant index-domains internal/scheduling/podindex/podindex.go '!isInSameDomains(n.object, info.Node())' '@ && !BROKEN'
 mutant index-empty internal/scheduling/podindex/query.go 'int(ptr.Deref(hard[i].MinDomains, 0)))' '@; if BROKEN { enough = mostOccupied }'
+mutant index-hosts internal/scheduling/podindex/podindex.go 'len(x.hostnames) == len(x.nodes)' '@ || BROKEN'
+mutant index-one-host internal/scheduling/podindex/query.go 'return q.seeking(pod, repeller, 1)' 'if BROKEN { return q.seeking(pod, repeller, 0) }; @'
+mutant index-lists internal/scheduling/upstream/scheduler.go '!s.readsAffinityLists' '@ || BROKEN'
 mutant kinds-of-node internal/scheduling/upstream/likeness.go '!keys.Has(v1.LabelHostname)' '(@ || BROKEN)'
 mutant kinds-lasting internal/scheduling/upstream/likeness.go 'term.Matches(pod, namespace)' '@ && !BROKEN'
 

@@ -155,7 +155,7 @@ func diagnosePod(attempt Attempt, options Options) *Report {
 // addRoutes adds the causes of the routes that tell the reader most, and reports
 // whether any of those may clear by itself.
 func (e *examiner) addRoutes(routes []*route) (open bool) {
-	var idle []*ledger.Node
+	var idle []*route
 	var seen []ledger.Obstacles
 	for i, r := range routes {
 		told := e.report.Mentions
@@ -174,7 +174,7 @@ func (e *examiner) addRoutes(routes []*route) (open bool) {
 		}
 		// To a pod at its limit the count would mean nothing, and soon be wrong.
 		if !r.obstacles.Has(ledger.Misfit|ledger.GPUsTaken|ledger.OverLimit) && len(causes) > 0 && (e.Claims == nil || len(r.upstream) == 0) {
-			idle = append(idle, r.nodes...)
+			idle = append(idle, r)
 		}
 	}
 	e.noteIdle(idle)
@@ -182,22 +182,26 @@ func (e *examiner) addRoutes(routes []*route) (open bool) {
 }
 
 // noteIdle says how many GPUs are idle on nodes that the pod cannot use, which is what puzzles its owner.
-func (e *examiner) noteIdle(nodes []*ledger.Node) {
-	if !e.WantsGPUs() || len(nodes) == 0 {
+func (e *examiner) noteIdle(routes []*route) {
+	if !e.WantsGPUs() || len(routes) == 0 {
 		return
 	}
 	var units int64
-	model, noun, sharing := nodes[0].Model(), "GPU", 0
-	for _, node := range nodes {
-		units += node.FreeUnits(e.on(node).resource())
-		if node.Model() != model {
-			model = ""
-		}
-		if offer := node.Offer(e.resource()); offer != nil && offer.Device.Sharing != gpu.Whole && offer.Device.Sharing != gpu.SharingUnknown {
-			sharing++
+	var nodes, sharing int
+	model, noun, resource := routes[0].nodes[0].Model(), "GPU", e.resource()
+	for _, r := range routes {
+		nodes += len(r.nodes)
+		for _, node := range r.nodes {
+			units += node.FreeUnits(e.on(node).resource())
+			if node.Model() != model {
+				model = ""
+			}
+			if offer := node.Offer(resource); offer != nil && offer.Device.Sharing != gpu.Whole && offer.Device.Sharing != gpu.SharingUnknown {
+				sharing++
+			}
 		}
 	}
-	if sharing == len(nodes) {
+	if sharing == nodes {
 		noun = "GPU share"
 	} else if sharing > 0 {
 		noun = "GPUs and GPU share"

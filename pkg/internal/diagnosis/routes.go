@@ -38,7 +38,8 @@ func (e *examiner) closestRoutes() []*route {
 		if !slices.Contains(fewest, group.obstacles) {
 			continue
 		}
-		group.node = slices.MinFunc(group.nodes, func(a, b *ledger.Node) int { return e.closer(group.obstacles, a, b) })
+		// A group's nodes are sorted by name, so the first of the closest is the one that closer would choose.
+		group.node = slices.MinFunc(group.nodes, func(a, b *ledger.Node) int { return e.compareFit(group.obstacles, a, b) })
 		key := e.keyOf(&group.finding)
 		r := byKey[key]
 		if r == nil {
@@ -90,7 +91,12 @@ func (e *examiner) preferVacatable(r *route) {
 	if e.mayBeVacated(r, r.node) {
 		return
 	}
-	vacatable := slices.DeleteFunc(slices.Clone(r.nodes), func(node *ledger.Node) bool { return !e.mayBeVacated(r, node) })
+	var vacatable []*ledger.Node
+	for _, node := range r.nodes {
+		if e.mayBeVacated(r, node) {
+			vacatable = append(vacatable, node)
+		}
+	}
 	if len(vacatable) > 0 {
 		r.node = slices.MinFunc(vacatable, func(a, b *ledger.Node) int { return e.closer(r.obstacles, a, b) })
 	}
@@ -149,16 +155,21 @@ func (e *examiner) keyOf(f *finding) routeKey {
 	return key
 }
 
-// closer orders nodes with the same obstacles by how nearly the pod fits them: the
-// largest first if the pod is too large, and else the emptiest.
+// closer is compareFit, with ties broken by name.
 func (e *examiner) closer(obstacles ledger.Obstacles, a, b *ledger.Node) int {
-	name := e.resource()
+	return cmp.Or(e.compareFit(obstacles, a, b), strings.Compare(a.Name, b.Name))
+}
+
+// compareFit orders nodes with the same obstacles by how nearly the pod fits them: the
+// largest first if the pod is too large, and else the emptiest.
+func (e *examiner) compareFit(obstacles ledger.Obstacles, a, b *ledger.Node) int {
 	if obstacles.Has(ledger.TooLarge) {
 		if c := cmp.Compare(e.excess(a), e.excess(b)); c != 0 {
 			return c
 		}
 	}
 	if obstacles.Has(ledger.GPUsTaken) {
+		name := e.resource()
 		if c := cmp.Compare(b.FreeUnits(name), a.FreeUnits(name)); c != 0 {
 			return c
 		}
@@ -174,7 +185,7 @@ func (e *examiner) closer(obstacles ledger.Obstacles, a, b *ledger.Node) int {
 			return c
 		}
 	}
-	return strings.Compare(a.Name, b.Name)
+	return 0
 }
 
 // haveEqualAmounts reports whether two nodes offer as much of each of the pod's other resources. It spares reading either.

@@ -68,22 +68,34 @@ func (e *examiner) group() (groups []*route) {
 		obstacles     ledger.Obstacles
 		hasSubstitute bool
 	}
-	view := e.Ledger.View(e.selector.keys, e.selector.byName)
-	for nodes := range e.Ledger.EachLikeness(view) {
-		// Like nodes differ in few ways, so a short list is quicker than a map.
-		first, kinds := len(groups), make([]kind, 0, 8)
+	// The groups' lists are parts of one, since letting each grow would cost as much as judging the nodes.
+	listed := make([]*ledger.Node, 0, e.Ledger.NodeCount())
+	var kinds []kind
+	var kindOf []uint16
+	for nodes := range e.Ledger.EachLikeness(e.Ledger.View(e.selector.keys, e.selector.byName)) {
+		kindOf = slices.Grow(kindOf[:0], len(nodes))
+		kinds = kinds[:0]
 		for _, node := range nodes {
 			k := kind{obstacles: e.Obstacles(node)}
 			if k.obstacles.Has(ledger.NotOffered) {
 				_, k.hasSubstitute = e.substitute(node)
 			}
+			// Like nodes differ in few ways, so a short list is quicker than a map.
 			at := slices.Index(kinds, k)
 			if at < 0 {
 				at = len(kinds)
 				kinds = append(kinds, k)
-				groups = append(groups, &route{finding: e.judge(node, k.obstacles)})
 			}
-			groups[first+at].nodes = append(groups[first+at].nodes, node)
+			kindOf = append(kindOf, uint16(at))
+		}
+		for at, k := range kinds {
+			first := len(listed)
+			for i, node := range nodes {
+				if int(kindOf[i]) == at {
+					listed = append(listed, node)
+				}
+			}
+			groups = append(groups, &route{finding: e.judge(listed[first], k.obstacles), nodes: slices.Clip(listed[first:])})
 		}
 	}
 	// Nodes outside the domain of the pod's gang are left out, since the pod has no selector to correct for them.

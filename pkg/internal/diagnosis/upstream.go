@@ -46,6 +46,10 @@ func (e *examiner) askUpstream(groups []*route) (split []*route) {
 			part := byAnswer[string(answer)]
 			if part == nil {
 				part = &route{finding: group.finding}
+				if len(byAnswer) == 0 {
+					// Most groups have one part, which can take over the list as it is read.
+					part.nodes = group.nodes[:0]
+				}
 				part.node = node
 				part.upstream = statuses
 				part.answer = string(answer)

@@ -57,6 +57,8 @@ type verdict struct {
 	// overResourceQuota is set if it would pass a quota that names a resource.
 	overResourceQuota bool
 	guard             *guard
+	// isHarmless is set if the guard is known to have no objection to any node.
+	isHarmless bool
 	// entitled is set if the pod is within a guarantee, which outranks buffers and reservations.
 	entitled     bool
 	reservations *poolReservations
@@ -125,6 +127,7 @@ func (l *Ledger) Evaluate(request *Request) *Evaluation {
 		if !request.System {
 			v.guard = c.pool.slots.guardAgainst(request, l.policy)
 		}
+		v.isHarmless = v.guard == nil || v.guard.isSafeIn(c)
 	}
 	return e
 }
@@ -213,6 +216,9 @@ func (e *Evaluation) harmedOn(node *Node) *policy.Buffer {
 	if len(node.slots) > 0 {
 		return e.harmedOnSlotHost(node)
 	}
+	if e.verdicts[node.class.index].isHarmless {
+		return nil
+	}
 	return node.class.pool.bufferAt(e.harmedBuffer(node.state))
 }
 
@@ -222,7 +228,7 @@ func (e *Evaluation) Entitled(node *Node) bool { return e.verdicts[node.class.in
 // EntitledEverywhere reports whether the pod would be within a guarantee wherever it went.
 func (e *Evaluation) EntitledEverywhere() bool {
 	for i, c := range e.Ledger.classes {
-		if v := &e.verdicts[i]; !v.entitled && !v.obstacles.Has(Misfit|Excluded) && e.mayAccept(c) {
+		if !e.verdicts[i].entitled && e.isSelectable(c) {
 			return false
 		}
 	}
@@ -249,8 +255,8 @@ func (e *Evaluation) Suited(yield func(*Node) bool) {
 	suited := func(node *Node) bool {
 		return e.Fit(node).Has(Misfit) || e.match(node).obstacles != 0 || yield(node)
 	}
-	for i, c := range e.Ledger.classes {
-		if c.pool != nil && !e.verdicts[i].obstacles.Has(Misfit|Excluded) && e.mayAccept(c) && !c.eachNode(suited) {
+	for _, c := range e.Ledger.classes {
+		if c.pool != nil && e.isSelectable(c) && !c.eachNode(suited) {
 			return
 		}
 	}
@@ -259,11 +265,15 @@ func (e *Evaluation) Suited(yield func(*Node) bool) {
 // Selectable yields the nodes, with GPUs or without, of every class that the pod
 // could use. It is quicker than EachNode where only those matter.
 func (e *Evaluation) Selectable(yield func(*Node) bool) {
-	for i, c := range e.Ledger.classes {
-		if !e.verdicts[i].obstacles.Has(Misfit|Excluded) && e.mayAccept(c) && !c.eachNode(yield) {
+	for _, c := range e.Ledger.classes {
+		if e.isSelectable(c) && !c.eachNode(yield) {
 			return
 		}
 	}
+}
+
+func (e *Evaluation) isSelectable(c *class) bool {
+	return !e.verdicts[c.index].obstacles.Has(Misfit|Excluded) && e.mayAccept(c)
 }
 
 // MayHarmBuffers is false if HarmedBuffer is nil on every node.
@@ -280,7 +290,7 @@ func (e *Evaluation) MayHarmBuffers() bool {
 func (e *Evaluation) Warm() map[*Node]bool {
 	nodes := map[*Node]bool{}
 	for i, c := range e.Ledger.classes {
-		if v := &e.verdicts[i]; v.guard == nil || v.entitled || v.obstacles.Has(Misfit|Excluded) || !e.mayAccept(c) {
+		if v := &e.verdicts[i]; v.guard == nil || v.isHarmless || v.entitled || !e.isSelectable(c) {
 			continue
 		}
 		for _, shelf := range c.shelves {
@@ -329,7 +339,7 @@ func (e *Evaluation) SuitablePools() map[*Pool]bool {
 // harmedBuffer returns the index of a plain buffer that the pod would harm on the nodes of a state, or -1. A node with
 // planned slots is left to harmedOnSlotHost.
 func (e *Evaluation) harmedBuffer(s *state) int {
-	if v := &e.verdicts[s.class.index]; v.guard != nil && s.besideSlots == nil {
+	if v := &e.verdicts[s.class.index]; v.guard != nil && !v.isHarmless && s.besideSlots == nil {
 		return v.guard.harmed(s, &e.Demand, v.fresh)
 	}
 	return -1

@@ -85,6 +85,26 @@ func displaces(a, b *policy.Buffer) int64 {
 	return min(moreThanANodeHolds, max(ratio(a.GPUs, b.GPUs), ratio(a.MilliCPU, b.MilliCPU), ratio(a.Memory, b.Memory)))
 }
 
+// isSafeIn reports whether each buffer could do without any one node of a class, as it can in a pool with
+// plenty of room. No pod can then harm it there, and a scan need not read the nodes' states.
+func (g *guard) isSafeIn(c *class) bool {
+	var mostFree int64
+	for _, shelf := range c.shelves {
+		mostFree = max(mostFree, c.countedOf(&shelf.free))
+	}
+	for i := range g.index.buffers {
+		if !g.canSpare(i, mostFree/g.index.buffers[i].GPUs) {
+			return false
+		}
+	}
+	return true
+}
+
+// canSpare reports whether the i-th buffer is sure to stay as ready without the room for some slots.
+func (g *guard) canSpare(i int, slots int64) bool {
+	return g.keep[i] == 0 || g.index.alone[i]-slots-g.crowding[i] >= g.keep[i]
+}
+
 // harmed returns the index of a buffer that would lose a ready slot if the pod
 // were placed on a node in that state, or -1.
 func (g *guard) harmed(s *state, demand *gpu.Demand, units int64) int {
@@ -95,7 +115,7 @@ func (g *guard) harmed(s *state, demand *gpu.Demand, units int64) int {
 	for i := range x.buffers {
 		had := before.slots(&x.buffers[i], i)
 		hostsAny = hostsAny || had > 0
-		if g.keep[i] == 0 || x.alone[i]-had-g.crowding[i] >= g.keep[i] {
+		if g.canSpare(i, had) {
 			continue
 		}
 		left := x.alone[i] - had + after.slots(&x.buffers[i], i)

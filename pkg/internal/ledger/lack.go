@@ -132,8 +132,8 @@ func (e *Evaluation) LeastLackOfGPUs(node *Node) (units int64) {
 func (n *Node) lackIn(free *Room, wanted *gpu.Demand, pods int64) Lack {
 	lack := lackIn(n.class, free, wanted, pods)
 	for _, amount := range wanted.Others {
-		if balance, known := n.balanceOf(amount.Resource); known && amount.Units > balance {
-			lack.Others = append(lack.Others, gpu.Amount{Resource: amount.Resource, Units: amount.Units - balance})
+		if short := n.missingUnits(amount); short > 0 {
+			lack.Others = append(lack.Others, gpu.Amount{Resource: amount.Resource, Units: short})
 		}
 	}
 	return lack
@@ -154,9 +154,14 @@ func (n *Node) balanceOf(name v1.ResourceName) (balance int64, known bool) {
 }
 
 // HasTooLittleOf reports whether the node advertises one of a Demand's Others, and has too little of it left.
-func (n *Node) HasTooLittleOf(wanted gpu.Amount) bool {
+func (n *Node) HasTooLittleOf(wanted gpu.Amount) bool { return n.missingUnits(wanted) > 0 }
+
+func (n *Node) missingUnits(wanted gpu.Amount) int64 {
 	balance, known := n.balanceOf(wanted.Resource)
-	return known && wanted.Units > balance
+	if !known {
+		return 0
+	}
+	return max(0, wanted.Units-balance)
 }
 
 func (n *Node) allocatableOf(name v1.ResourceName) int64 {

@@ -60,8 +60,20 @@ func (l *Ledger) View(keys []string, byName bool, resources ...v1.ResourceName) 
 
 // EachLikeness yields all nodes, in lists of one Likeness that are sorted by name. The caller must not change them.
 func (l *Ledger) EachLikeness(view *View) iter.Seq[[]*Node] {
+	return l.eachLikeness(view, func(*class) bool { return true })
+}
+
+// EachSelectableLikeness is EachLikeness for the nodes that Selectable yields.
+func (e *Evaluation) EachSelectableLikeness(view *View) iter.Seq[[]*Node] {
+	return e.Ledger.eachLikeness(view, e.isSelectable)
+}
+
+func (l *Ledger) eachLikeness(view *View, among func(*class) bool) iter.Seq[[]*Node] {
 	return func(yield func([]*Node) bool) {
 		for _, c := range l.classes {
+			if !among(c) {
+				continue
+			}
 			for _, nodes := range view.partsOf(c) {
 				if !yield(nodes) {
 					return

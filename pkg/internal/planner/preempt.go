@@ -180,6 +180,10 @@ func (p *Planner) preempt(pod *Pod, d *Decision) {
 	if barred && pod.Intent.Nominated == "" {
 		return
 	}
+	if pod.Intent.Nominated == "" && len(pod.Refusers) > 0 && p.Filters.For(pod.Request, nil).RuleOutAllNodes(pod.Evaluation) {
+		d.spare(victims.Spared{Reason: victims.WouldNotFit})
+		return
+	}
 	s := p.newPreemption(pod, nil)
 	if !barred && pod.Intent.Nominated == "" && (s.takeBackLentSlot(d) || s.awaitsFellowReplica(d)) {
 		return

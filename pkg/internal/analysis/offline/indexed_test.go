@@ -110,6 +110,10 @@ type neighbourhood struct {
 	// replica is judged at every step, so that what the index remembers of its domains is put to use.
 	replica *v1.Pod
 	created int
+	// unscored are left out of Score, as if a filter had refused them.
+	unscored sets.Set[string]
+	// hasOddHosts is set if nodes may share a hostname label, or lack it.
+	hasOddHosts bool
 }
 
 func (h *neighbourhood) drawPod(t *rapid.T) *fixture.PodBuilder {
@@ -186,6 +190,12 @@ func (h *neighbourhood) setNode(t *rapid.T) {
 	if oneIn(t, 3, "efa") {
 		node.Offer(fixture.EFA, rapid.IntRange(1, 2).Draw(t, "devices"))
 	}
+	switch {
+	case h.hasOddHosts && oneIn(t, 3, "shares a hostname"):
+		node.Label(v1.LabelHostname, "n0")
+	case h.hasOddHosts && oneIn(t, 8, "no hostname"):
+		delete(node.Obj().Labels, v1.LabelHostname)
+	}
 	h.nodes[node.Obj().Name] = node.Obj()
 	failOn(t, h.SetNode(node.Obj()))
 }
@@ -251,18 +261,24 @@ func (h *neighbourhood) judge(t *rapid.T, profileName string, book *ledger.Ledge
 	failOn(t, err)
 	for _, node := range nodes {
 		j.Filtered[node.Node().Name] = wordsOf(profile.RunFilterPlugins(h.ctx, state, pod, node))
-		emptied := state.Clone()
+		emptied, empty := state.Clone(), node.Snapshot()
 		for _, other := range node.GetPods() {
-			failOn(t, profile.RunPreFilterExtensionRemovePod(h.ctx, emptied, pod, other, node).AsError())
+			failOn(t, empty.RemovePod(h.logger, other.GetPod()), profile.RunPreFilterExtensionRemovePod(h.ctx, emptied, pod, other, empty).AsError())
 		}
-		j.WithoutItsOwn[node.Node().Name] = wordsOf(profile.RunFilterPlugins(h.ctx, emptied, pod, node))
+		j.WithoutItsOwn[node.Node().Name] = wordsOf(profile.RunFilterPlugins(h.ctx, emptied, pod, empty))
+	}
+	// Only the nodes that pass are scored, and the pods on the others still count.
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(node fwk.NodeInfo) bool { return h.unscored.Has(node.Node().Name) })
+	if len(nodes) == 0 {
+		return j
 	}
 	failOn(t, profile.RunPreScorePlugins(h.ctx, state, pod, nodes).AsError())
 	state.GetSkipScorePlugins().Insert("GPUFit")
 	scores, status := profile.RunScorePlugins(h.ctx, state, pod, nodes)
 	failOn(t, status.AsError())
 	for _, score := range scores {
-		j.Scores[score.Name] = score.Scores
+		// A plugin that is skipped does the same as one that gives each node 0.
+		j.Scores[score.Name] = slices.DeleteFunc(score.Scores, func(score fwk.PluginScore) bool { return score.Score == 0 })
 	}
 	return j
 }
@@ -274,6 +290,7 @@ func (h *neighbourhood) compareProfiles(t *rapid.T) {
 	if oneIn(t, 3, "beside a planned pod") {
 		defer p.Filters.Assume(h.drawPod(t).Obj(), p.Ledger.Node(h.someNode(t)))()
 	}
+	h.unscored = sets.New(rapid.SliceOfN(rapid.Custom(h.someNode), 0, 6).Draw(t, "unscored")...)
 	for _, pod := range []*v1.Pod{h.drawPod(t).Obj(), h.replica} {
 		if difference := cmp.Diff(h.judge(t, "full-scan", p.Ledger, pod), h.judge(t, "indexed", p.Ledger, pod)); difference != "" {
 			t.Fatalf("the index has changed upstream's answers for %s (-full scan, +indexed):\n%s", pod.Name, difference)
@@ -285,7 +302,13 @@ func (h *neighbourhood) compareProfiles(t *rapid.T) {
 func (h *neighbourhood) compareKinds(t *rapid.T) {
 	p, err := h.planner()
 	failOn(t, err)
-	filters, said := p.Filters.For(p.Ledger.Request(h.drawPod(t).Obj()), nil), map[int32]string{}
+	pod := p.Ledger.Evaluate(p.Ledger.Request(h.drawPod(t).Obj()))
+	filters, said := p.Filters.For(pod.Request, nil), map[int32]string{}
+	for node := range pod.Suited {
+		if filters.RuleOutAllNodes(pod) && filters.LastingRefusal(node) == nil {
+			t.Fatalf("all nodes are ruled out, but %s is not", node.Name)
+		}
+	}
 	for _, node := range p.Ledger.Nodes() {
 		if refusal := filters.LastingRefusal(node); refusal != nil {
 			gone := slices.Collect(node.Occupants)
@@ -371,7 +394,7 @@ func TestFastPathAcceptsAndScoresAsAFullScan(t *testing.T) {
 		c, err := New(t.Context(), snapshotOf(namespaces), Options{Config: cfg})
 		failOn(t, err)
 		defer c.Close()
-		h := &neighbourhood{Cluster: c, nodes: map[string]*v1.Node{}, replica: drawReplica(t)}
+		h := &neighbourhood{Cluster: c, nodes: map[string]*v1.Node{}, replica: drawReplica(t), hasOddHosts: oneIn(t, 3, "odd hosts")}
 		for range rapid.IntRange(1, 20).Draw(t, "nodes") {
 			h.setNode(t)
 		}

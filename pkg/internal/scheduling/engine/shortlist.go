@@ -16,6 +16,7 @@ import (
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
+	"github.com/gpulane/gpulane/pkg/internal/planner"
 	"github.com/gpulane/gpulane/pkg/internal/scheduling/metrics"
 )
 
@@ -90,12 +91,15 @@ func (e *Engine) took(path metrics.Path) {
 func (a *attempt) shortlists(best []*ledger.Node, around *topology) iter.Seq2[metrics.Path, []*ledger.Node] {
 	return func(yield func(metrics.Path, []*ledger.Node) bool) {
 		cycle := a.cycle
-		if isUseless := a.uselessNodes(); isUseless != nil {
-			cycle.PassOver(isUseless)
-			defer cycle.PassOver(nil)
-			if isUseless(best[0]) {
-				best = cycle.Shortlist(1)
+		filters := a.filters.For(cycle.Request, nil)
+		isUseless := a.uselessNodes(filters)
+		cycle.PassOver(isUseless)
+		defer cycle.PassOver(nil)
+		if isUseless != nil && isUseless(best[0]) {
+			if len(cycle.Demand.Others) > 0 && filters.RuleOutAllNodes(cycle.Evaluation) {
+				return
 			}
+			best = cycle.Shortlist(1)
 		}
 		if len(best) == 0 {
 			return
@@ -111,12 +115,11 @@ func (a *attempt) shortlists(best []*ledger.Node, around *topology) iter.Seq2[me
 
 // uselessNodes returns a quick test for the nodes on which the pod's host ports are taken, or that lack its other
 // resources. Packing would otherwise offer those first, time and again. It returns nil if the pod has neither.
-func (a *attempt) uselessNodes() func(*ledger.Node) bool {
+func (a *attempt) uselessNodes(filters planner.PodFilters) func(*ledger.Node) bool {
 	ports, others := schedutil.GetHostPorts(a.cycle.Pod), a.cycle.Demand.Others
 	if len(ports) == 0 && len(others) == 0 {
 		return nil
 	}
-	filters := a.filters.For(a.cycle.Request, nil)
 	return func(node *ledger.Node) bool {
 		// Only upstream knows whether a node must advertise a resource: DRA may serve it, or the profile ignore it.
 		if len(others) > 0 && filters.LastingRefusal(node) != nil {

@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 )
@@ -27,6 +28,10 @@ type Index struct {
 	shapes []shape
 	// domains remembers what oneOfEachDomain has found, until a node's labels or taints change.
 	domains map[string][]*node
+	// hostnames counts the nodes with each value of that label.
+	hostnames map[string]int
+	// repelling are the nodes with a pod that has a required anti-affinity.
+	repelling sets.Set[*node]
 	// queries counts the lists that have been made.
 	queries uint64
 }
@@ -45,6 +50,8 @@ const (
 
 type entry struct {
 	role role
+	// byHost is set for a term whose topology key is the hostname.
+	byHost bool
 	mark
 }
 
@@ -60,10 +67,12 @@ type node struct {
 // New returns an empty index. Refresh must be told of every node of the snapshot.
 func New(snapshot fwk.NodeInfoLister) *Index {
 	return &Index{
-		snapshot: snapshot,
-		nodes:    map[string]*node{},
-		byEntry:  map[entry][]*node{},
-		domains:  map[string][]*node{},
+		snapshot:  snapshot,
+		hostnames: map[string]int{},
+		repelling: sets.New[*node](),
+		nodes:     map[string]*node{},
+		byEntry:   map[entry][]*node{},
+		domains:   map[string][]*node{},
 	}
 }
 
@@ -86,6 +95,8 @@ func (x *Index) Refresh(changed sets.Set[string]) {
 		}
 		if !isInSameDomains(n.object, info.Node()) {
 			clear(x.domains)
+			x.countHostname(n.object, -1)
+			x.countHostname(info.Node(), +1)
 		}
 		n.info = info
 		n.object = info.Node()
@@ -95,11 +106,30 @@ func (x *Index) Refresh(changed sets.Set[string]) {
 }
 
 func (x *Index) forget(name string) {
-	if x.nodes[name] != nil {
+	if n := x.nodes[name]; n != nil {
 		delete(x.nodes, name)
 		clear(x.domains)
+		x.countHostname(n.object, -1)
 	}
 }
+
+func (x *Index) countHostname(object *v1.Node, change int) {
+	if object == nil || !metav1.HasLabel(object.ObjectMeta, v1.LabelHostname) {
+		return
+	}
+	hostname := object.Labels[v1.LabelHostname]
+	x.hostnames[hostname] += change
+	if x.hostnames[hostname] == 0 {
+		delete(x.hostnames, hostname)
+	}
+}
+
+// HostsAreNodes reports whether each node has a hostname label of its own, as is usual. A term
+// by hostname then bears only on the node that holds the other pod.
+func (x *Index) HostsAreNodes() bool { return len(x.hostnames) == len(x.nodes) }
+
+// HasRepeller reports whether any pod has a required anti-affinity.
+func (x *Index) HasRepeller() bool { return len(x.repelling) > 0 }
 
 func isInSameDomains(before, after *v1.Node) bool {
 	return before == after || before != nil && maps.Equal(before.Labels, after.Labels) && equality.Semantic.DeepEqual(before.Spec.Taints, after.Spec.Taints)
@@ -114,12 +144,15 @@ func (x *Index) listBearers(n *node) {
 func (x *Index) listBearersOf(n *node, s shape) {
 	for _, pod := range n.info.GetPods() {
 		if m, isMarked := s.markOf(pod.GetPod()); isMarked {
-			x.list(n, entry{bearer, m})
+			x.list(n, entry{role: bearer, mark: m})
 		}
 	}
 }
 
 func (x *Index) listTerms(n *node) {
+	if len(n.info.GetPodsWithRequiredAntiAffinity()) > 0 {
+		x.repelling.Insert(n)
+	}
 	for _, pod := range n.info.GetPodsWithAffinity() {
 		x.listUnder(n, repeller, pod.GetRequiredAntiAffinityTerms())
 		x.listUnder(n, scorer, pod.GetRequiredAffinityTerms())
@@ -131,7 +164,7 @@ func (x *Index) listUnder(n *node, r role, terms []fwk.AffinityTerm) {
 	for i := range terms {
 		// Any of the term's conditions will do, and the first is among the narrowest.
 		for _, m := range conditionsOf(&terms[i])[0] {
-			x.list(n, entry{r, m})
+			x.list(n, entry{r, IsByHost(terms[i]), m})
 		}
 	}
 }
@@ -158,6 +191,7 @@ func (x *Index) unlist(n *node) {
 		x.byEntry[e] = slices.Delete(listed, last, last+1)
 	}
 	n.entries = n.entries[:0]
+	x.repelling.Delete(n)
 }
 
 // cover has pods indexed by the marks of a shape, and reports whether they are.
@@ -184,6 +218,9 @@ func (x *Index) dropShapes() {
 		x.listTerms(n)
 	}
 }
+
+// IsByHost reports whether a term's topology key is the hostname.
+func IsByHost(term fwk.AffinityTerm) bool { return term.TopologyKey == v1.LabelHostname }
 
 // PreferredTerms returns a pod's preferred affinities and anti-affinities, without their weights.
 func PreferredTerms(pod fwk.PodInfo) (terms []fwk.AffinityTerm) {

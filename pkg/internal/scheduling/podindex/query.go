@@ -3,6 +3,7 @@ package podindex
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -49,7 +50,7 @@ func (q *Query) Selected(terms []fwk.AffinityTerm) *Query {
 			break
 		}
 		for _, m := range narrowest {
-			q.add(q.index.byEntry[entry{bearer, m}])
+			q.add(q.index.byEntry[entry{role: bearer, mark: m}])
 		}
 	}
 	return q
@@ -64,7 +65,7 @@ func (x *Index) narrowest(conditions []condition) (best condition, isIndexed boo
 		}
 		count := 0
 		for _, m := range c {
-			count += len(x.byEntry[entry{bearer, m}])
+			count += len(x.byEntry[entry{role: bearer, mark: m}])
 		}
 		if !isIndexed || count < fewest {
 			best = c
@@ -76,17 +77,33 @@ func (x *Index) narrowest(conditions []condition) (best condition, isIndexed boo
 }
 
 // Repelling adds the nodes of the pods whose required anti-affinity may select a pod.
-func (q *Query) Repelling(pod *v1.Pod) *Query { return q.seeking(pod, repeller) }
+func (q *Query) Repelling(pod *v1.Pod) *Query { return q.seeking(pod, repeller, math.MaxInt) }
+
+// RepellingFromAfar is Repelling, but of the nodes whose pods repel by hostname it adds only enough to show that there are some.
+func (q *Query) RepellingFromAfar(pod *v1.Pod) *Query { return q.seeking(pod, repeller, 1) }
 
 // Scoring adds the nodes of the pods whose other terms may select a pod.
-func (q *Query) Scoring(pod *v1.Pod) *Query { return q.seeking(pod, scorer) }
+func (q *Query) Scoring(pod *v1.Pod) *Query { return q.seeking(pod, scorer, math.MaxInt) }
 
-func (q *Query) seeking(pod *v1.Pod, r role) *Query {
+// ScoringFromAfar is Scoring without the terms by hostname.
+func (q *Query) ScoringFromAfar(pod *v1.Pod) *Query { return q.seeking(pod, scorer, 0) }
+
+func (q *Query) seeking(pod *v1.Pod, r role, mostByHost int) *Query {
 	if len(q.index.byEntry) == 0 {
 		return q
 	}
 	for m := range marksOf(pod) {
-		q.add(q.index.byEntry[entry{r, m}])
+		byHost := q.index.byEntry[entry{role: r, byHost: true, mark: m}]
+		q.add(byHost[:min(mostByHost, len(byHost))])
+		q.add(q.index.byEntry[entry{role: r, mark: m}])
+	}
+	return q
+}
+
+// And adds some nodes of the snapshot.
+func (q *Query) And(nodes []fwk.NodeInfo) *Query {
+	for _, info := range nodes {
+		q.add([]*node{q.index.nodes[info.Node().Name]})
 	}
 	return q
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 )
 
 // Cache is the scheduler's cache, with a record of the nodes that change. The
@@ -15,6 +16,8 @@ import (
 type Cache struct {
 	schedulercache.Cache
 	replaced func(before, after *v1.Pod)
+	// neglectsAffinityLists is set if nothing reads the snapshot's lists of the nodes whose pods have affinities.
+	neglectsAffinityLists bool
 
 	// mu spans each change and its record, so that a snapshot has both or neither.
 	mu      sync.Mutex
@@ -52,10 +55,28 @@ func (c *Cache) UpdateSnapshot(logger klog.Logger, snapshot *schedulercache.Snap
 	for name := range c.changed {
 		c.unsynced.Insert(name)
 		c.unindexed.Insert(name)
+		if c.neglectsAffinityLists {
+			c.copyPodsWithAffinity(name, snapshot)
+		}
 	}
 	// Ranging over a map that was once large stays slow.
 	c.changed = sets.New[string]()
 	return c.Cache.UpdateSnapshot(logger, snapshot)
+}
+
+// copyPodsWithAffinity brings that part of a node up to date ahead of the rest. When upstream finds that a node has gained its
+// first such pod or lost its last, it makes its lists anew from every node, which costs more than a decision. It now finds neither.
+func (c *Cache) copyPodsWithAffinity(name string, snapshot *schedulercache.Snapshot) {
+	before, beforeErr := snapshot.Get(name)
+	after, afterErr := c.GetNode(name)
+	if beforeErr != nil || afterErr != nil {
+		// The node has come or gone, so all lists are made anew in any case.
+		return
+	}
+	info := before.(*framework.NodeInfo)
+	info.PodsWithAffinity = after.PodsWithAffinity
+	info.PodsWithRequiredAntiAffinity = after.PodsWithRequiredAntiAffinity
+	info.PodsWithRequiredNonHostScopedAntiAffinity = after.PodsWithRequiredNonHostScopedAntiAffinity
 }
 
 // AssumePod also records the node.

@@ -55,8 +55,7 @@ func (f *Filters) BeyondLedger(plugins sets.Set[string]) sets.Set[string] {
 
 // MayRefuse implements planner.Filters.
 func (f *Filters) MayRefuse(request *ledger.Request) bool {
-	repelling, _ := f.search.scheduler.snapshot.HavePodsWithRequiredAntiAffinityList() // A snapshot's lists cannot fail.
-	return len(repelling) > 0 || f.ledger.HasRepellingNominee() || request.Claims != nil || placement.DependsOnOthers(request.Pod) || len(request.Demand.Others) > 0
+	return f.search.scheduler.hasRepeller() || f.ledger.HasRepellingNominee() || request.Claims != nil || placement.DependsOnOthers(request.Pod) || len(request.Demand.Others) > 0
 }
 
 // HasExtender implements planner.Filters.
@@ -74,7 +73,9 @@ func (f *Filters) Assume(waiting *v1.Pod, node *ledger.Node) (undo func()) {
 		f.assumed = sets.New[types.UID]()
 	}
 	f.assumed.Insert(pod.UID)
+	f.search.scheduler.plannedPods++
 	return func() {
+		f.search.scheduler.plannedPods--
 		f.assumed.Delete(pod.UID)
 		f.report(snapshot.ForgetPod(klog.FromContext(f.ctx), &pod))
 		f.search.scheduler.unindexed.Insert(node.Name)

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -35,6 +36,7 @@ const fewNodes = 1000
 // IndexedPlugins returns the factories of those plugins, which take the arguments of upstream's.
 func (s *Scheduler) IndexedPlugins(profiles []config.KubeSchedulerProfile) frameworkruntime.Registry {
 	features := feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)
+	s.readsAffinityLists = slices.ContainsFunc(profiles, readsAffinityLists)
 	return frameworkruntime.Registry{
 		IndexedSpread: func(ctx context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
 			args := argsOf(profiles, handle.ProfileName(), names.PodTopologySpread)
@@ -47,10 +49,21 @@ func (s *Scheduler) IndexedPlugins(profiles []config.KubeSchedulerProfile) frame
 		},
 		IndexedAffinity: func(ctx context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
 			args := argsOf(profiles, handle.ProfileName(), names.InterPodAffinity)
+			withFastPath := features
+			withFastPath.EnableInterPodAffinityHostnameFastPath = true
 			shown, err := s.newIndexed(ctx, args, handle, frameworkruntime.FactoryAdapter(features, interpodaffinity.New))
-			return &indexedAffinity{shown}, err
+			fastPath, fastPathErr := s.newIndexed(ctx, args, handle, frameworkruntime.FactoryAdapter(withFastPath, interpodaffinity.New))
+			return &indexedAffinity{shown, fastPath}, cmp.Or(err, fastPathErr)
 		},
 	}
+}
+
+// readsAffinityLists is true of a profile in which upstream's own InterPodAffinity may count pods.
+func readsAffinityLists(profile config.KubeSchedulerProfile) bool {
+	isUpstreams := func(plugin config.Plugin) bool { return plugin.Name == names.InterPodAffinity }
+	return slices.ContainsFunc([]config.PluginSet{profile.Plugins.PreFilter, profile.Plugins.PreScore}, func(set config.PluginSet) bool {
+		return slices.ContainsFunc(set.Enabled, isUpstreams) || !slices.ContainsFunc(set.Disabled, isUpstreams)
+	})
 }
 
 func argsOf(profiles []config.KubeSchedulerProfile, profileName, pluginName string) runtime.Object {
@@ -122,15 +135,32 @@ func (p *indexedSpread) usesDefaults(pod *v1.Pod) bool {
 	return p.hasDefaults && len(pod.Spec.TopologySpreadConstraints) == 0
 }
 
-type indexedAffinity struct{ indexed }
+type indexedAffinity struct {
+	indexed
+	// fastPath has upstream's feature InterPodAffinityHostnameFastPath on. It counts nothing
+	// for an anti-affinity by hostname, and has Filter read the pods of the node in hand instead.
+	fastPath indexed
+}
 
 func (p *indexedAffinity) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	p.shown.nodes = p.scheduler.NodesRepelling(pod)
-	return p.counter.PreFilter(ctx, state, pod, p.scheduler.NodesSelectedBy(requiredTerms(podInfoOf(pod))))
+	s, info := p.scheduler, podInfoOf(pod)
+	// A pod that is only planned may have left its node by the time of Filter, so it must be counted now.
+	if s.hostsAreNodes() && s.plannedPods == 0 && len(info.RequiredAffinityTerms) == 0 {
+		p.fastPath.shown.nodes = s.query().RepellingFromAfar(pod).Nodes
+		return p.fastPath.PreFilter(ctx, state, pod, s.NodesSelectedBy(slices.DeleteFunc(requiredTerms(info), podindex.IsByHost)))
+	}
+	p.shown.nodes = s.NodesRepelling(pod)
+	return p.counter.PreFilter(ctx, state, pod, s.NodesSelectedBy(requiredTerms(info)))
 }
 
 func (p *indexedAffinity) PreScore(ctx context.Context, state fwk.CycleState, pod *v1.Pod, feasible []fwk.NodeInfo) *fwk.Status {
-	p.shown.nodes = p.scheduler.query().Selected(podindex.PreferredTerms(podInfoOf(pod))).Scoring(pod).Nodes
+	s, terms := p.scheduler, podindex.PreferredTerms(podInfoOf(pod))
+	if s.hostsAreNodes() {
+		// A term by hostname changes the score of one node, which matters only if that is feasible.
+		p.shown.nodes = s.query().Selected(slices.DeleteFunc(terms, podindex.IsByHost)).ScoringFromAfar(pod).And(feasible).Nodes
+	} else {
+		p.shown.nodes = s.query().Selected(terms).Scoring(pod).Nodes
+	}
 	return p.counter.PreScore(ctx, state, pod, feasible)
 }
 
@@ -139,6 +169,16 @@ func requiredTerms(pod *framework.PodInfo) []fwk.AffinityTerm {
 }
 
 func (s *Scheduler) refreshIndex() { s.index.Refresh(s.takeUnindexed()) }
+
+func (s *Scheduler) hostsAreNodes() bool {
+	s.refreshIndex()
+	return s.index.HostsAreNodes()
+}
+
+func (s *Scheduler) hasRepeller() bool {
+	s.refreshIndex()
+	return s.index.HasRepeller()
+}
 
 // query brings the index up to date with the snapshot, and begins a list of nodes.
 func (s *Scheduler) query() *podindex.Query {

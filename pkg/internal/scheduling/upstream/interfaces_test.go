@@ -28,6 +28,7 @@ func TestWrappedInterfacesHaveNoNewMethod(t *testing.T) {
 		reflect.TypeFor[schedulerqueue.SchedulingQueue](),
 		reflect.TypeFor[framework.Framework](),
 		reflect.TypeFor[fwk.APICacher](),
+		reflect.TypeFor[fwk.SharedLister](),
 		reflect.TypeFor[fwk.NodeToStatusReader](),
 		reflect.TypeFor[resourcelock.Interface](),
 		reflect.TypeFor[resourceinformers.TypedResourceSliceInformer](),

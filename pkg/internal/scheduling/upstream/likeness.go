@@ -43,6 +43,13 @@ type answer struct {
 	lasting *fwk.Status
 }
 
+func (p *podFilters) sortedNodes() *kinds {
+	if p.kinds == nil {
+		p.kinds = p.sortNodes()
+	}
+	return p.kinds
+}
+
 func (p *podFilters) sortNodes() *kinds {
 	pod, k := p.request.Pod, &kinds{}
 	if !p.MayRefuse(p.request) || p.Refusal() != nil {
@@ -91,10 +98,7 @@ func (p *podFilters) repellingTerms() (terms []fwk.AffinityTerm) {
 
 // answerFor returns nil if the filters have nothing to check.
 func (p *podFilters) answerFor(node *ledger.Node) (kind int32, _ *answer) {
-	if p.kinds == nil {
-		p.kinds = p.sortNodes()
-	}
-	k := p.kinds
+	k := p.sortedNodes()
 	if k.view == nil {
 		return 0, nil
 	}
@@ -153,16 +157,30 @@ func (p *podFilters) LastingRefusal(node *ledger.Node) *fwk.Status {
 	return nil
 }
 
+// RuleOutAllNodes implements planner.PodFilters.
+func (p *podFilters) RuleOutAllNodes(pod *ledger.Evaluation) bool {
+	view := p.sortedNodes().view
+	if view == nil {
+		return false
+	}
+	for nodes := range pod.EachSelectableLikeness(view) {
+		if p.LastingRefusal(nodes[0]) == nil {
+			return false
+		}
+	}
+	return true
+}
+
 // RefusedEverywhere returns the error with which a scan of the cluster would end, if one node of
 // each kind is enough to show that. Otherwise it returns nil, and only a scan can tell.
 func (f *Filters) RefusedEverywhere(pod *ledger.Evaluation) *framework.FitError {
 	p := f.For(pod.Request, nil).(*podFilters)
-	p.kinds = p.sortNodes()
-	if p.kinds.view == nil {
+	view := p.sortedNodes().view
+	if view == nil {
 		return nil
 	}
 	found := framework.Diagnosis{NodeToStatus: framework.NewDefaultNodeToStatus()}
-	for nodes := range pod.Ledger.EachLikeness(p.kinds.view) {
+	for nodes := range pod.EachSelectableLikeness(view) {
 		open := slices.IndexFunc(nodes, func(node *ledger.Node) bool { return pod.Obstacles(node) == 0 })
 		if open < 0 {
 			continue

@@ -69,8 +69,11 @@ type Scheduler struct {
 	filtersOf map[string]sets.Set[string]
 	snapshot  *schedulercache.Snapshot
 	index     *podindex.Index
-	pods      corelisters.PodLister
-	nodes     corelisters.NodeLister
+	// readsAffinityLists is set if a profile does without the index. plannedPods counts those that Filters.Assume has put in the snapshot.
+	readsAffinityLists bool
+	plannedPods        int
+	pods               corelisters.PodLister
+	nodes              corelisters.NodeLister
 	*Cache
 	queue *queue
 
@@ -106,6 +109,7 @@ func (s *Scheduler) TakeOver(ctx context.Context, inner *scheduler.Scheduler, ho
 	s.nodes = core.Nodes().Lister()
 
 	s.Cache = NewCache(inner.Cache, s.boundPodReplaced)
+	s.neglectsAffinityLists = !s.readsAffinityLists
 	inner.Cache = s.Cache
 	s.queue = newQueue(ctx, inner.SchedulingQueue, hooks.MayPark, options)
 	s.queue.waitingPod = s.WaitingPod
