@@ -57,7 +57,7 @@ type verdict struct {
 	// overResourceQuota is set if it would pass a quota that names a resource.
 	overResourceQuota bool
 	guard             *guard
-	// isHarmless is set if the guard is known to have no objection to any node.
+	// isHarmless is set if the guard has no objection to any node. If it is not set, the guard must be asked.
 	isHarmless bool
 	// entitled is set if the pod is within a guarantee, which outranks buffers and reservations.
 	entitled     bool

@@ -36,8 +36,8 @@ type PodFilters interface {
 	Kind(node *ledger.Node) int32
 	// LastingRefusal returns a status only if Filter refuses a node whichever pods go. It asks about one node of each kind, and so is quick.
 	LastingRefusal(node *ledger.Node) *fwk.Status
-	// RuleOutAllNodes is true only if each node that suits the pod has a LastingRefusal.
-	RuleOutAllNodes(pod *ledger.Evaluation) bool
+	// RefusesAllNodesForGood is true only if each node that suits the pod has a LastingRefusal.
+	RefusesAllNodesForGood(pod *ledger.Evaluation) bool
 }
 
 func passing(filters PodFilters) victims.Filter {

@@ -180,7 +180,8 @@ func (p *Planner) preempt(pod *Pod, d *Decision) {
 	if barred && pod.Intent.Nominated == "" {
 		return
 	}
-	if pod.Intent.Nominated == "" && len(pod.Refusers) > 0 && p.Filters.For(pod.Request, nil).RuleOutAllNodes(pod.Evaluation) {
+	// No victim could lift such a refusal, so the search would read every node for nothing.
+	if pod.Intent.Nominated == "" && len(pod.Refusers) > 0 && p.Filters.For(pod.Request, nil).RefusesAllNodesForGood(pod.Evaluation) {
 		d.spare(victims.Spared{Reason: victims.WouldNotFit})
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
+	"github.com/gpulane/gpulane/pkg/internal/model/placement"
 	"github.com/gpulane/gpulane/pkg/internal/planner/victims"
 )
 
@@ -46,16 +47,20 @@ func (s *preemption) awaitsFellowReplica(d *Decision) bool {
 		return false
 	}
 	for nominee := range s.Ledger.Nominees() {
-		if !buffer.IsFor(nominee.Pod, s.Ledger.LaneOf(nominee)) {
-			continue
-		}
-		awaited := slices.DeleteFunc(slices.Clone(s.leaving), func(occupant *ledger.Occupant) bool { return occupant.Node != nominee.Node })
-		if len(awaited) == 0 || slices.ContainsFunc(awaited, buffer.LendsTo) {
+		isItsBorrower := func(occupant *ledger.Occupant) bool { return occupant.Node == nominee.Node && buffer.LendsTo(occupant) }
+		if buffer.IsFor(nominee.Pod, s.Ledger.LaneOf(nominee)) && (slices.ContainsFunc(s.leaving, isItsBorrower) || s.isAboutToStart(nominee)) {
 			d.retryBy(s.Conditions.Now.Add(buffer.StartWithin))
 			return true
 		}
 	}
 	return false
+}
+
+// isAboutToStart reports whether a nominee waits for nothing but its turn in the queue. The replacement of a moved pod may never come.
+func (s *preemption) isAboutToStart(nominee *ledger.Occupant) bool {
+	request := s.Ledger.Request(nominee.Pod)
+	return !placement.IsReplacement(nominee.Pod) && len(s.inTheWay(Place{request, nominee.Node})) == 0 &&
+		len(s.Filters.For(request, nil).Rejections(nominee.Node)) == 0
 }
 
 // nodesToSearch returns the slots' nodes in order if replicas bear on one another. Otherwise any

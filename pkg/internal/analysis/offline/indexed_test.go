@@ -305,7 +305,7 @@ func (h *neighbourhood) compareKinds(t *rapid.T) {
 	pod := p.Ledger.Evaluate(p.Ledger.Request(h.drawPod(t).Obj()))
 	filters, said := p.Filters.For(pod.Request, nil), map[int32]string{}
 	for node := range pod.Suited {
-		if filters.RuleOutAllNodes(pod) && filters.LastingRefusal(node) == nil {
+		if filters.RefusesAllNodesForGood(pod) && filters.LastingRefusal(node) == nil {
 			t.Fatalf("all nodes are ruled out, but %s is not", node.Name)
 		}
 	}

@@ -64,19 +64,22 @@ func invalid(pool *ledger.Pool) problem {
 }
 
 func unowned(catalogue *gpu.Catalogue, pool *ledger.Pool, nodes []*ledger.Node) problem {
-	lost, winners, models := 0, sets.New[string](), sets.New[string]()
+	lost, winners := 0, sets.New[string]()
 	for _, node := range nodes {
 		if node.Pool() != pool && pool.Matches(node.Object, &node.Inventory) {
 			lost++
 			winners.Insert(node.Pool().Name)
 		}
-		models.Insert(node.Inventory.Device.Model)
 	}
 	if lost > 0 {
 		return problem{"Overlap", fmt.Sprintf("%d of the nodes that match belong to pool %s, by precedence or name", lost, strings.Join(sets.List(winners), ", "))}
 	}
 	if pool.Nodes > 0 {
 		return problem{}
+	}
+	models := sets.New[string]()
+	for _, node := range nodes {
+		models.Insert(node.Inventory.Device.Model)
 	}
 	message := "No GPU node matches spec.models and spec.nodeSelector"
 	for _, name := range pool.Models.Names() {

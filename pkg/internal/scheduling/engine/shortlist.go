@@ -96,7 +96,8 @@ func (a *attempt) shortlists(best []*ledger.Node, around *topology) iter.Seq2[me
 		cycle.PassOver(isUseless)
 		defer cycle.PassOver(nil)
 		if isUseless != nil && isUseless(best[0]) {
-			if len(cycle.Demand.Others) > 0 && filters.RuleOutAllNodes(cycle.Evaluation) {
+			// If no node has the pod's other resources, the next shortlist would read them all, and come back empty.
+			if len(cycle.Demand.Others) > 0 && filters.RefusesAllNodesForGood(cycle.Evaluation) {
 				return
 			}
 			best = cycle.Shortlist(1)

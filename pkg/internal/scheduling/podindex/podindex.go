@@ -124,9 +124,9 @@ func (x *Index) countHostname(object *v1.Node, change int) {
 	}
 }
 
-// HostsAreNodes reports whether each node has a hostname label of its own, as is usual. A term
+// HostnamesAreUnique reports whether each node has a hostname label of its own, as is usual. A term
 // by hostname then bears only on the node that holds the other pod.
-func (x *Index) HostsAreNodes() bool { return len(x.hostnames) == len(x.nodes) }
+func (x *Index) HostnamesAreUnique() bool { return len(x.hostnames) == len(x.nodes) }
 
 // HasRepeller reports whether any pod has a required anti-affinity.
 func (x *Index) HasRepeller() bool { return len(x.repelling) > 0 }
@@ -164,7 +164,7 @@ func (x *Index) listUnder(n *node, r role, terms []fwk.AffinityTerm) {
 	for i := range terms {
 		// Any of the term's conditions will do, and the first is among the narrowest.
 		for _, m := range conditionsOf(&terms[i])[0] {
-			x.list(n, entry{r, IsByHost(terms[i]), m})
+			x.list(n, entry{r, IsHostScoped(terms[i]), m})
 		}
 	}
 }
@@ -219,8 +219,8 @@ func (x *Index) dropShapes() {
 	}
 }
 
-// IsByHost reports whether a term's topology key is the hostname.
-func IsByHost(term fwk.AffinityTerm) bool { return term.TopologyKey == v1.LabelHostname }
+// IsHostScoped reports whether a term's topology key is the hostname.
+func IsHostScoped(term fwk.AffinityTerm) bool { return term.TopologyKey == v1.LabelHostname }
 
 // PreferredTerms returns a pod's preferred affinities and anti-affinities, without their weights.
 func PreferredTerms(pod fwk.PodInfo) (terms []fwk.AffinityTerm) {

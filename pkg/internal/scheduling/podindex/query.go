@@ -79,14 +79,15 @@ func (x *Index) narrowest(conditions []condition) (best condition, isIndexed boo
 // Repelling adds the nodes of the pods whose required anti-affinity may select a pod.
 func (q *Query) Repelling(pod *v1.Pod) *Query { return q.seeking(pod, repeller, math.MaxInt) }
 
-// RepellingFromAfar is Repelling, but of the nodes whose pods repel by hostname it adds only enough to show that there are some.
-func (q *Query) RepellingFromAfar(pod *v1.Pod) *Query { return q.seeking(pod, repeller, 1) }
+// RepellingBeyondHost is Repelling for the terms that are not host-scoped. It also adds a node
+// for the host-scoped ones, if there are any, so that upstream's PreFilter doesn't have its Filter skipped.
+func (q *Query) RepellingBeyondHost(pod *v1.Pod) *Query { return q.seeking(pod, repeller, 1) }
 
 // Scoring adds the nodes of the pods whose other terms may select a pod.
 func (q *Query) Scoring(pod *v1.Pod) *Query { return q.seeking(pod, scorer, math.MaxInt) }
 
-// ScoringFromAfar is Scoring without the terms by hostname.
-func (q *Query) ScoringFromAfar(pod *v1.Pod) *Query { return q.seeking(pod, scorer, 0) }
+// ScoringBeyondHost is Scoring for the terms that are not host-scoped.
+func (q *Query) ScoringBeyondHost(pod *v1.Pod) *Query { return q.seeking(pod, scorer, 0) }
 
 func (q *Query) seeking(pod *v1.Pod, r role, mostByHost int) *Query {
 	if len(q.index.byEntry) == 0 {
@@ -100,8 +101,8 @@ func (q *Query) seeking(pod *v1.Pod, r role, mostByHost int) *Query {
 	return q
 }
 
-// And adds some nodes of the snapshot.
-func (q *Query) And(nodes []fwk.NodeInfo) *Query {
+// Including adds some nodes of the snapshot.
+func (q *Query) Including(nodes []fwk.NodeInfo) *Query {
 	for _, info := range nodes {
 		q.add([]*node{q.index.nodes[info.Node().Name]})
 	}

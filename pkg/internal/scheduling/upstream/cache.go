@@ -16,8 +16,8 @@ import (
 type Cache struct {
 	schedulercache.Cache
 	replaced func(before, after *v1.Pod)
-	// neglectsAffinityLists is set if nothing reads the snapshot's lists of the nodes whose pods have affinities.
-	neglectsAffinityLists bool
+	// leavesListsStale is set if nothing reads the snapshot's lists of the nodes whose pods have affinities.
+	leavesListsStale bool
 
 	// mu spans each change and its record, so that a snapshot has both or neither.
 	mu      sync.Mutex
@@ -55,7 +55,7 @@ func (c *Cache) UpdateSnapshot(logger klog.Logger, snapshot *schedulercache.Snap
 	for name := range c.changed {
 		c.unsynced.Insert(name)
 		c.unindexed.Insert(name)
-		if c.neglectsAffinityLists {
+		if c.leavesListsStale {
 			c.copyPodsWithAffinity(name, snapshot)
 		}
 	}
@@ -64,8 +64,9 @@ func (c *Cache) UpdateSnapshot(logger klog.Logger, snapshot *schedulercache.Snap
 	return c.Cache.UpdateSnapshot(logger, snapshot)
 }
 
-// copyPodsWithAffinity brings that part of a node up to date ahead of the rest. When upstream finds that a node has gained its
-// first such pod or lost its last, it makes its lists anew from every node, which costs more than a decision. It now finds neither.
+// copyPodsWithAffinity leaves the snapshot's lists of nodes stale, on purpose. Upstream makes them anew from every node whenever
+// it sees that one has gained its first pod with an affinity, or lost its last, and that costs more than a decision. With
+// those pods copied to the snapshot's node beforehand, it sees no such change.
 func (c *Cache) copyPodsWithAffinity(name string, snapshot *schedulercache.Snapshot) {
 	before, beforeErr := snapshot.Get(name)
 	after, afterErr := c.GetNode(name)

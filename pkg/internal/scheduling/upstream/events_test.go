@@ -5,11 +5,15 @@ import (
 	"errors"
 	"testing"
 	"testing/synctest"
+	"time"
 
-	"golang.org/x/sync/semaphore"
+	v1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/events"
+
+	"github.com/gpulane/gpulane/internal/fixture"
 )
 
 // failingSink fails so many times.
@@ -38,7 +42,14 @@ func TestEventIsSentAgainOnlyIfUnanswered(t *testing.T) {
 		"a long outage":  {failingSink{err: unreachable, failures: 100}, 12},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			send(t.Context(), &tc.sink, semaphore.NewWeighted(1), &eventsv1.Event{})
+			broadcaster, err := newForgetfulBroadcaster(t.Context(), &tc.sink)
+			if err != nil {
+				t.Fatal(err)
+			}
+			broadcaster.NewRecorder(scheme.Scheme, "gpulane").Eventf(fixture.Pod("web").Obj(), nil, v1.EventTypeNormal, "Scheduled", "Binding", "bound")
+			time.Sleep(time.Hour)
+			broadcaster.Shutdown()
+			synctest.Wait()
 			if tc.sink.tries != tc.tries {
 				t.Errorf("%s: %d tries, want %d", name, tc.sink.tries, tc.tries)
 			}

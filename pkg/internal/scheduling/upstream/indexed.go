@@ -24,7 +24,7 @@ import (
 
 // Upstream's PodTopologySpread and InterPodAffinity read every node's pods at PreFilter and PreScore. These
 // two plugins take their place at those points. Each runs a second instance of upstream's plugin, and shows it
-// only the nodes that matter. That leaves the same counts in the cycle's state, for upstream's Filter and Score.
+// only the nodes that matter. What that leaves in the cycle's state gets the same answers from upstream's Filter and Score.
 const (
 	IndexedSpread   = "Indexed" + names.PodTopologySpread
 	IndexedAffinity = "Indexed" + names.InterPodAffinity
@@ -36,7 +36,9 @@ const fewNodes = 1000
 // IndexedPlugins returns the factories of those plugins, which take the arguments of upstream's.
 func (s *Scheduler) IndexedPlugins(profiles []config.KubeSchedulerProfile) frameworkruntime.Registry {
 	features := feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)
-	s.readsAffinityLists = slices.ContainsFunc(profiles, readsAffinityLists)
+	// The fast path is wrong for some pods and clusters, so PreFilter chooses it each time, whatever the gate says.
+	features.EnableInterPodAffinityHostnameFastPath = false
+	s.needsAffinityLists = slices.ContainsFunc(profiles, readsAffinityLists)
 	return frameworkruntime.Registry{
 		IndexedSpread: func(ctx context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
 			args := argsOf(profiles, handle.ProfileName(), names.PodTopologySpread)
@@ -145,9 +147,10 @@ type indexedAffinity struct {
 func (p *indexedAffinity) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	s, info := p.scheduler, podInfoOf(pod)
 	// A pod that is only planned may have left its node by the time of Filter, so it must be counted now.
-	if s.hostsAreNodes() && s.plannedPods == 0 && len(info.RequiredAffinityTerms) == 0 {
-		p.fastPath.shown.nodes = s.query().RepellingFromAfar(pod).Nodes
-		return p.fastPath.PreFilter(ctx, state, pod, s.NodesSelectedBy(slices.DeleteFunc(requiredTerms(info), podindex.IsByHost)))
+	// A required affinity gains nothing, since upstream must still learn whether any pod in the cluster meets it.
+	if s.hostnamesAreUnique() && s.plannedPods == 0 && len(info.RequiredAffinityTerms) == 0 {
+		p.fastPath.shown.nodes = s.query().RepellingBeyondHost(pod).Nodes
+		return p.fastPath.PreFilter(ctx, state, pod, s.NodesSelectedBy(slices.DeleteFunc(requiredTerms(info), podindex.IsHostScoped)))
 	}
 	p.shown.nodes = s.NodesRepelling(pod)
 	return p.counter.PreFilter(ctx, state, pod, s.NodesSelectedBy(requiredTerms(info)))
@@ -155,9 +158,9 @@ func (p *indexedAffinity) PreFilter(ctx context.Context, state fwk.CycleState, p
 
 func (p *indexedAffinity) PreScore(ctx context.Context, state fwk.CycleState, pod *v1.Pod, feasible []fwk.NodeInfo) *fwk.Status {
 	s, terms := p.scheduler, podindex.PreferredTerms(podInfoOf(pod))
-	if s.hostsAreNodes() {
+	if s.hostnamesAreUnique() {
 		// A term by hostname changes the score of one node, which matters only if that is feasible.
-		p.shown.nodes = s.query().Selected(slices.DeleteFunc(terms, podindex.IsByHost)).ScoringFromAfar(pod).And(feasible).Nodes
+		p.shown.nodes = s.query().Selected(slices.DeleteFunc(terms, podindex.IsHostScoped)).ScoringBeyondHost(pod).Including(feasible).Nodes
 	} else {
 		p.shown.nodes = s.query().Selected(terms).Scoring(pod).Nodes
 	}
@@ -170,9 +173,9 @@ func requiredTerms(pod *framework.PodInfo) []fwk.AffinityTerm {
 
 func (s *Scheduler) refreshIndex() { s.index.Refresh(s.takeUnindexed()) }
 
-func (s *Scheduler) hostsAreNodes() bool {
+func (s *Scheduler) hostnamesAreUnique() bool {
 	s.refreshIndex()
-	return s.index.HostsAreNodes()
+	return s.index.HostnamesAreUnique()
 }
 
 func (s *Scheduler) hasRepeller() bool {

@@ -43,7 +43,7 @@ type answer struct {
 	lasting *fwk.Status
 }
 
-func (p *podFilters) sortedNodes() *kinds {
+func (p *podFilters) nodeKinds() *kinds {
 	if p.kinds == nil {
 		p.kinds = p.sortNodes()
 	}
@@ -98,7 +98,7 @@ func (p *podFilters) repellingTerms() (terms []fwk.AffinityTerm) {
 
 // answerFor returns nil if the filters have nothing to check.
 func (p *podFilters) answerFor(node *ledger.Node) (kind int32, _ *answer) {
-	k := p.sortedNodes()
+	k := p.nodeKinds()
 	if k.view == nil {
 		return 0, nil
 	}
@@ -157,9 +157,9 @@ func (p *podFilters) LastingRefusal(node *ledger.Node) *fwk.Status {
 	return nil
 }
 
-// RuleOutAllNodes implements planner.PodFilters.
-func (p *podFilters) RuleOutAllNodes(pod *ledger.Evaluation) bool {
-	view := p.sortedNodes().view
+// RefusesAllNodesForGood implements planner.PodFilters.
+func (p *podFilters) RefusesAllNodesForGood(pod *ledger.Evaluation) bool {
+	view := p.nodeKinds().view
 	if view == nil {
 		return false
 	}
@@ -175,7 +175,7 @@ func (p *podFilters) RuleOutAllNodes(pod *ledger.Evaluation) bool {
 // each kind is enough to show that. Otherwise it returns nil, and only a scan can tell.
 func (f *Filters) RefusedEverywhere(pod *ledger.Evaluation) *framework.FitError {
 	p := f.For(pod.Request, nil).(*podFilters)
-	view := p.sortedNodes().view
+	view := p.nodeKinds().view
 	if view == nil {
 		return nil
 	}

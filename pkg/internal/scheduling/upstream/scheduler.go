@@ -69,11 +69,12 @@ type Scheduler struct {
 	filtersOf map[string]sets.Set[string]
 	snapshot  *schedulercache.Snapshot
 	index     *podindex.Index
-	// readsAffinityLists is set if a profile does without the index. plannedPods counts those that Filters.Assume has put in the snapshot.
-	readsAffinityLists bool
-	plannedPods        int
-	pods               corelisters.PodLister
-	nodes              corelisters.NodeLister
+	// needsAffinityLists is set if a profile does without the index.
+	needsAffinityLists bool
+	// plannedPods counts those that Filters.Assume has put in the snapshot.
+	plannedPods int
+	pods        corelisters.PodLister
+	nodes       corelisters.NodeLister
 	*Cache
 	queue *queue
 
@@ -109,7 +110,7 @@ func (s *Scheduler) TakeOver(ctx context.Context, inner *scheduler.Scheduler, ho
 	s.nodes = core.Nodes().Lister()
 
 	s.Cache = NewCache(inner.Cache, s.boundPodReplaced)
-	s.neglectsAffinityLists = !s.readsAffinityLists
+	s.leavesListsStale = !s.needsAffinityLists
 	inner.Cache = s.Cache
 	s.queue = newQueue(ctx, inner.SchedulingQueue, hooks.MayPark, options)
 	s.queue.waitingPod = s.WaitingPod
