@@ -1,8 +1,11 @@
 package integration
 
 import (
+	"fmt"
 	"testing"
 	"time"
+
+	v1 "k8s.io/api/core/v1"
 
 	"github.com/gpulane/gpulane/internal/fixture"
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
@@ -12,8 +15,13 @@ import (
 // scatter leaves one GPU free on each of two nodes, beside a Deployment's replica and a bare pod. It returns the replica's name.
 func (c *sharedCluster) scatter(config string) string {
 	c.t.Helper()
+	return c.scatterWithGrace(config, time.Second)
+}
+
+func (c *sharedCluster) scatterWithGrace(config string, grace time.Duration) string {
+	c.t.Helper()
 	c.startWithConfig(config, fixture.Lane("batch").Gathers(time.Second, time.Hour), fixture.Node("gpu-0").Cards(fixture.A100, 2))
-	c.put(fixture.App("small").GPUs(1).Grace(time.Second).Deployment(1))
+	c.put(fixture.App("small").GPUs(1).Grace(grace).Deployment(1))
 	replica := c.wantApp("small", 1, 0).Running[0]
 	c.put(fixture.Node("gpu-1").Cards(fixture.A100, 2))
 	c.occupy(fixture.Pod("bare").GPUs(1).Only("gpu-1"))
@@ -38,6 +46,18 @@ func TestAPodIsMovedForALargerOneOnceItsLaneAllows(t *testing.T) {
 	replacement := c.wantApp("small", 1, 0).Running[0]
 	c.wantEqual("the replacement's node", replacement.Spec.NodeName, "gpu-1")
 	c.wantEqual("the pod that it replaces", replacement.Annotations[v1alpha1.AnnotationReplacesMoved], moved)
+}
+
+func TestAMovedPodThatIsStillStoppingSaysThatItHasBeenReplaced(t *testing.T) {
+	c := newSharedCluster(t)
+	moved := c.scatterWithGrace("", time.Hour)
+	c.put(movableBatch(), fixture.Pod("large").GPUs(2))
+	c.wantPod(moved, func(pod *v1.Pod) error {
+		if condition := stage.Condition(pod, v1alpha1.PodMoving); condition.Reason != "Replaced" {
+			return fmt.Errorf("its condition is %+v", condition)
+		}
+		return nil
+	})
 }
 
 func TestAPodIsMovedForAWarmSlot(t *testing.T) {

@@ -67,6 +67,12 @@ func TestMoves(t *testing.T) {
 				evicts("x"), restart, arrive(batch("later", 1)), waits("later"), arrive(replica("next", 1)), runs("next", "b"), gone("x"), runs("large", "a"),
 			},
 		},
+		"a restart keeps no place for a replacement that has come and gone": {
+			given: scattered(movableBatch(), large()),
+			then: then{
+				evicts("x"), arrive(replica("next", 1)), runs("next", "b"), gone("next"), restart, arrive(batch("later", 1)), runs("later", "b"),
+			},
+		},
 		"a move that is refused keeps no place, even if the pod is then deleted": {
 			given: scattered(movableBatch(), batch("large", 2)),
 			then:  then{refuse("x"), after(5 * time.Minute), terminating("x"), restart, arrive(batch("later", 1).Only("b")), runs("later", "b")},

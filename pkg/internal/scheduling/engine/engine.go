@@ -156,9 +156,24 @@ func (e *Engine) follow(ctx context.Context) error {
 
 // PodChanged follows a pod of any scheduler, which was before, or is now, or both.
 func (e *Engine) PodChanged(before, now *v1.Pod) {
+	stopsWaiting := before != nil && placement.IsWaiting(before) && (now == nil || now.UID != before.UID || !placement.IsWaiting(now))
+	if !stopsWaiting {
+		e.Tracker.PodChanged(before, now)
+		return
+	}
+	// The tracker is about to forget the move.
+	movedName := e.ReplacedBy(before)
 	e.Tracker.PodChanged(before, now)
-	if before != nil && placement.IsWaiting(before) && (now == nil || now.UID != before.UID || !placement.IsWaiting(now)) {
-		e.statuses.forget(before.UID)
+	e.statuses.forget(before.UID)
+	if movedName != "" {
+		e.recordReplaced(before.Namespace, movedName)
+	}
+}
+
+func (e *Engine) recordReplaced(namespace, name string) {
+	// The only error is that the pod has gone, and its record of the move with it.
+	if moved, err := e.informers.Core().V1().Pods().Lister().Pods(namespace).Get(name); err == nil {
+		e.evictor.RecordReplaced(e.ctx, moved)
 	}
 }
 

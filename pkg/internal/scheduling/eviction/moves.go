@@ -9,10 +9,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 	"github.com/gpulane/gpulane/pkg/internal/planner"
 )
+
+// replaced is the reason that a moved pod's condition gets once its replacement waits no longer.
+const replaced = "Replaced"
 
 // Places is what the evictor needs of the tracker, which describes the methods.
 type Places interface {
@@ -54,6 +58,28 @@ func (j *Job) withdrawMoves(ctx context.Context) {
 			klog.FromContext(ctx).V(2).Info("Cannot withdraw the record of a move", "pod", klog.KObj(pod), "err", err)
 		}
 	}
+}
+
+// RecordReplaced tells a later leader that no place is kept for a moved pod's replacement any more. If that has come and
+// gone, nothing else would show it, and the place would be kept again at the cost of whoever has the room by then.
+func (e *Evictor) RecordReplaced(ctx context.Context, moved *v1.Pod) {
+	status := moved.Status.DeepCopy()
+	_, condition := podutil.GetPodCondition(status, v1alpha1.PodMoving)
+	if condition == nil {
+		return
+	}
+	condition.Reason = replaced
+	e.Cluster.Go(func() {
+		if err := e.Cluster.PatchStatus(ctx, moved, status); err != nil {
+			klog.FromContext(ctx).V(2).Info("Cannot record the end of a move", "pod", klog.KObj(moved), "err", err)
+		}
+	})
+}
+
+// IsReplaced reports whether a pod has the record that RecordReplaced makes.
+func IsReplaced(pod *v1.Pod) bool {
+	_, condition := podutil.GetPodCondition(&pod.Status, v1alpha1.PodMoving)
+	return condition != nil && condition.Reason == replaced
 }
 
 // marked returns a copy of a pod with the condition of its move.

@@ -75,7 +75,7 @@ func (t *Tracker) Begin(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 	_, namespaceSeen := t.Store.Namespace(pod.Namespace)
 	book := t.Sync(klog.FromContext(ctx), nodes, pod.UID)
 	cycle.Intent = t.Intent(pod)
-	cycle.replaces = t.replacedBy(pod)
+	cycle.replaces = t.ReplacedBy(pod)
 	request := cycle.requestOf(book, pod)
 	switch {
 	case request.IsNodeAgent() && !cycle.AwaitsGang():

@@ -13,6 +13,7 @@ import (
 	"github.com/gpulane/gpulane/pkg/internal/model/placement"
 	"github.com/gpulane/gpulane/pkg/internal/planner"
 	"github.com/gpulane/gpulane/pkg/internal/planner/victims"
+	"github.com/gpulane/gpulane/pkg/internal/scheduling/eviction"
 )
 
 const (
@@ -92,8 +93,8 @@ func (t *Tracker) handOverPlace(pod *v1.Pod) {
 	})
 }
 
-// replacedBy returns the name of the moved pod that a waiting one replaces, if any.
-func (t *Tracker) replacedBy(pod *v1.Pod) string {
+// ReplacedBy returns the name of the moved pod that a waiting one replaces, if any.
+func (t *Tracker) ReplacedBy(pod *v1.Pod) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if m := t.moves[placement.ControllerOf(pod)]; m != nil && m.replacement == pod.UID {
@@ -155,6 +156,18 @@ func (t *Tracker) ReleaseOverduePlaces() (next time.Time) {
 		return freed
 	})
 	return next
+}
+
+// forgetReplaced drops a move that was recalled, once its pod says that the place is no longer kept.
+func (t *Tracker) forgetReplaced(pod *v1.Pod) {
+	if !eviction.IsReplaced(pod) {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if m := t.moves[placement.ControllerOf(pod)]; m != nil && m.isRecalled && m.moved.UID == pod.UID {
+		delete(t.moves, placement.ControllerOf(pod))
+	}
 }
 
 // recallMove notes a move that another leader began, by the condition on its terminating pod.

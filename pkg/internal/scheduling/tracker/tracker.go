@@ -126,6 +126,9 @@ func (t *Tracker) PodChanged(before, now *v1.Pod) {
 	if now != nil && (before == nil || before.DeletionTimestamp == nil) {
 		t.recallMove(now)
 	}
+	if now != nil {
+		t.forgetReplaced(now)
+	}
 	if now != nil && placement.IsWaiting(now) {
 		t.handOverPlace(now)
 		t.changeBacklog(now.UID, func() release { return releaseOf(t.backlog.set(now, t.Schedulers.Has(now.Spec.SchedulerName), nil)) })
