@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"cmp"
-	"maps"
 	"math/bits"
 	"slices"
 
@@ -39,6 +38,8 @@ type mix struct {
 	// held is the units that pods of each shape hold, and total their sum.
 	held  map[shape]int64
 	total int64
+	// sorted has the keys of held. Sorting them at each appraisal would take a tenth of a decision's time.
+	sorted []shape
 	// selections are the same pods, grouped by the nodes that they would accept.
 	selections map[string]*selection
 	// shapes summarise held as of the last appraisal, fewest units first. Their
@@ -48,7 +49,7 @@ type mix struct {
 
 func (l *Ledger) mixOf(name v1.ResourceName) *mix {
 	if l.mixes[name] == nil {
-		l.mixes[name] = &mix{held: map[shape]int64{usualShape: 1}, total: 1, selections: map[string]*selection{}}
+		l.mixes[name] = &mix{held: map[shape]int64{usualShape: 1}, total: 1, sorted: []shape{usualShape}, selections: map[string]*selection{}}
 	}
 	return l.mixes[name]
 }
@@ -60,9 +61,22 @@ func (l *Ledger) countInMix(occupant *Occupant, sign int64) {
 	}
 	amount := occupant.Demand.GPUs[0]
 	m, units := l.mixOf(amount.Resource), int64(clamp(amount.Units))
-	add(m.held, shape{units, roughly(occupant.Demand.MilliCPU), roughly(occupant.Demand.Memory)}, sign*units)
-	m.total += sign * units
+	m.count(shape{units, roughly(occupant.Demand.MilliCPU), roughly(occupant.Demand.Memory)}, sign*units)
 	l.countSelection(m, occupant, sign*units)
+}
+
+func (m *mix) count(s shape, units int64) {
+	add(m.held, s, units)
+	m.total += units
+	if len(m.held) == len(m.sorted) {
+		return
+	}
+	// The shape has had its first pod, or has lost its last.
+	if at, isListed := slices.BinarySearchFunc(m.sorted, s, compareShapes); isListed {
+		m.sorted = slices.Delete(m.sorted, at, at+1)
+	} else {
+		m.sorted = slices.Insert(m.sorted, at, s)
+	}
 }
 
 // roughly rounds down by less than a sixteenth, so that there are few shapes to sort.
@@ -74,18 +88,17 @@ func roughly(amount int64) int64 {
 // summarise merges neighbouring shapes of one size into the commonest of them.
 // A size is never merged away, however rare: the large ones need the most care.
 func (m *mix) summarise() {
-	all := slices.SortedFunc(maps.Keys(m.held), compareShapes)
 	m.shapes = m.shapes[:0]
 	var commonest shape
 	var most, sum int64
-	for i, next := range all {
+	for i, next := range m.sorted {
 		held := m.held[next]
 		sum += held
 		if held >= most {
 			commonest = next
 			most = held
 		}
-		if sum*mixSize >= m.total || i == len(all)-1 || all[i+1].units != next.units {
+		if sum*mixSize >= m.total || i == len(m.sorted)-1 || m.sorted[i+1].units != next.units {
 			m.shapes = append(m.shapes, weightedShape{commonest, max(1, sum*wholeGPU/m.total)})
 			most = 0
 			sum = 0

@@ -59,7 +59,8 @@ func (l *Ledger) statement() sets.Set[string] {
 		say("gang %+v: %d members", key, len(members))
 	}
 	for name, m := range l.mixes {
-		for s, units := range m.held {
+		for _, s := range m.sorted {
+			units := m.held[s]
 			// A mix outlives its resource, with only the usual shape's one unit.
 			if s != usualShape || units != 1 {
 				say("mix of %s: %+v holds %d of %d", name, s, units, m.total)

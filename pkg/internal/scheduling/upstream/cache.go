@@ -22,6 +22,8 @@ type Cache struct {
 	// mu spans each change and its record, so that a snapshot has both or neither.
 	mu      sync.Mutex
 	changed sets.Set[string]
+	// hasMetAffinity is set once a pod with a pod affinity or anti-affinity has been added.
+	hasMetAffinity bool
 	// unsynced have changed in the snapshot, but not yet in the ledger, and unindexed
 	// not yet in the index of pods. They belong to the scheduling goroutine.
 	unsynced, unindexed sets.Set[string]
@@ -55,7 +57,7 @@ func (c *Cache) UpdateSnapshot(logger klog.Logger, snapshot *schedulercache.Snap
 	for name := range c.changed {
 		c.unsynced.Insert(name)
 		c.unindexed.Insert(name)
-		if c.leavesListsStale {
+		if c.leavesListsStale && c.hasMetAffinity {
 			c.copyPodsWithAffinity(name, snapshot)
 		}
 	}
@@ -80,9 +82,16 @@ func (c *Cache) copyPodsWithAffinity(name string, snapshot *schedulercache.Snaps
 	info.PodsWithRequiredNonHostScopedAntiAffinity = after.PodsWithRequiredNonHostScopedAntiAffinity
 }
 
+func (c *Cache) noteAffinity(pod *v1.Pod) {
+	if affinity := pod.Spec.Affinity; affinity != nil && (affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil) {
+		c.hasMetAffinity = true
+	}
+}
+
 // AssumePod also records the node.
 func (c *Cache) AssumePod(logger klog.Logger, pod *v1.Pod) error {
 	defer c.change(pod.Spec.NodeName)()
+	c.noteAffinity(pod)
 	return c.Cache.AssumePod(logger, pod)
 }
 
@@ -101,6 +110,7 @@ func (c *Cache) RemoveAssumedPod(logger klog.Logger, pod *v1.Pod) error {
 // AddPod also records the node.
 func (c *Cache) AddPod(logger klog.Logger, pod *v1.Pod) error {
 	defer c.changePod(pod)()
+	c.noteAffinity(pod)
 	return c.Cache.AddPod(logger, pod)
 }
 
