@@ -43,6 +43,15 @@ func TestWhoMayBeAVictim(t *testing.T) {
 			given: given{evictableBatch(), fixture.Lane("interactive").Rank(100).Evictable(), guarantees(0, 1), a100s("a", 2), batch("old", 1).On("a"), chat("rival", 2)},
 			then:  then{arrive(batch("new", 2).Priority(1)), waits("new", "within their guarantee"), evicts(), gone("rival"), after(10 * time.Second), evicts("old")},
 		},
+		"nor while the replacement of such a rival may be on its way": {
+			given: given{
+				evictableBatch(), fixture.Lane("interactive").Rank(100).Evictable(), guarantees(0, 1), a100s("a", 2), chat("rival", 2).On("a"), batch("old", 1),
+			},
+			then: then{
+				evicts("rival"), gone("rival"), runs("old", "a"), arrive(batch("new", 2).Priority(1)),
+				after(10 * time.Minute), evicts(), after(2 * time.Minute), evicts("old"),
+			},
+		},
 		"nor for such a gang": {
 			given: given{evictableBatch(), fixture.Lane("interactive").Rank(100).Evictable(), guarantees(0, 1), a100s("a", 2), batch("old", 1).On("a"), chat("rival", 2), fixture.PodGroup("new", 2)},
 			then:  then{arrive(batch("new", 1).Priority(1).In("new").Times(2)), evicts(), gone("rival"), after(10 * time.Second), evicts("old")},

@@ -21,6 +21,7 @@ import (
 
 	"github.com/gpulane/gpulane/internal/fixture"
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
+	"github.com/gpulane/gpulane/pkg/internal/model/placement"
 	"github.com/gpulane/gpulane/pkg/internal/planner"
 	"github.com/gpulane/gpulane/pkg/internal/scheduling/tracker"
 	"github.com/gpulane/gpulane/pkg/internal/testing/reference"
@@ -57,6 +58,8 @@ type stage struct {
 	attempts int
 	// due is what Run last returned.
 	due time.Time
+	// returningUntil has each victim's replacement, and the last time at which a pod may be held back for it.
+	returningUntil map[*v1.Pod]time.Time
 	// evicted and events grow until someone has looked at them.
 	evicted []*v1.Pod
 	events  []string
@@ -178,6 +181,8 @@ func (s *stage) moment() reference.Moment {
 	m.AfterRefusal = s.wasRefused
 	m.Moving = sets.KeySet(s.moving)
 	m.Replacements = s.replacements
+	maps.DeleteFunc(s.returningUntil, func(_ *v1.Pod, until time.Time) bool { return m.Now.After(until) })
+	m.Returning = slices.Collect(maps.Keys(s.returningUntil))
 	for _, pod := range m.Waiting() {
 		intent := s.engine.Intent(pod)
 		if slices.ContainsFunc(s.atPermit, func(p reservedMember) bool { return p.assumed.UID == pod.UID }) {
@@ -192,6 +197,14 @@ func (s *stage) moment() reference.Moment {
 		}
 	}
 	return m
+}
+
+// expectBack allows for the promised ten minutes, and for one more until a pod that was held back looks again.
+func (s *stage) expectBack(victim *v1.Pod) {
+	if s.returningUntil == nil {
+		s.returningUntil = map[*v1.Pod]time.Time{}
+	}
+	s.returningUntil[reference.ReplacementOf(victim)] = s.Clock.Now().Add(placement.GracePeriod(victim) + 11*time.Minute)
 }
 
 func (s *stage) check(what string, m reference.Moment, err error) {
@@ -240,6 +253,7 @@ func (s *stage) evicting(pod *v1.Pod) error {
 		s.noteMove(pod, destination)
 	}
 	s.round.victims, s.evicted = append(s.round.victims, pod), append(s.evicted, pod)
+	s.expectBack(pod)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package victims
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -149,12 +150,9 @@ func (j *judge) hasRivalIn(laneName string, p *preemptor, pool *ledger.Pool) boo
 	if !lane.Evictable || !isHigher && !sharesFairly {
 		return false
 	}
-	for namespace := range j.conditions.Demand(pool, lane.Name) {
-		if isHigher || namespace != p.pod.Namespace {
-			return true
-		}
-	}
-	return false
+	// A rival that has just been evicted waits again only once its controller has replaced it.
+	namespaces := slices.AppendSeq(j.conditions.Returning(pool, lane.Name), maps.Keys(j.conditions.Demand(pool, lane.Name)))
+	return slices.ContainsFunc(namespaces, func(namespace string) bool { return isHigher || namespace != p.pod.Namespace })
 }
 
 // Hold reports whether the rights over a plan's victims hold once a waiting pod has so many more units. The victims have been

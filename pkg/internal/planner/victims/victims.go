@@ -38,6 +38,8 @@ type Conditions struct {
 	Minimum func(gang.Name) int
 	// Demand returns what waits in a lane of a pool, by namespace. If it is nil, no right to evict depends on who else waits.
 	Demand func(pool *ledger.Pool, lane string) map[string]ledger.Demand
+	// Returning returns the namespaces in a lane of a pool that have lately had a pod evicted, whose replacement may be yet to come.
+	Returning func(pool *ledger.Pool, lane string) []string
 	// IsMoving reports whether a controller has a pod on the move.
 	IsMoving func(controller types.UID) bool
 	// GoneBy, if set, is when the pods in the way must have gone. One that may take longer to stop is no victim.

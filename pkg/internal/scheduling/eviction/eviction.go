@@ -82,10 +82,11 @@ func (e *Evictor) Mode() planner.Mode {
 func (e *Evictor) Conditions() *victims.Conditions {
 	refused := e.refusals()
 	return &victims.Conditions{
-		Outlook:  e.Outlook(),
-		Budget:   newBudgets(e.Budgets, e.pendingVictims()).of,
-		Minimum:  func(name gang.Name) int { return e.Gangs.Minimum(name) },
-		IsMoving: func(controller types.UID) bool { return e.Places.IsMoving(controller) },
+		Outlook:   e.Outlook(),
+		Budget:    newBudgets(e.Budgets, e.pendingVictims()).of,
+		Minimum:   func(name gang.Name) int { return e.Gangs.Minimum(name) },
+		IsMoving:  func(controller types.UID) bool { return e.Places.IsMoving(controller) },
+		Returning: e.returning,
 		RefusedUntil: func(pod *v1.Pod) time.Time {
 			if at, was := refused[pod.UID]; was {
 				return at.Add(retryRefusedAfter)
@@ -141,6 +142,9 @@ func (e *Evictor) Mark(d *planner.Decision, cause Cause, purpose string, preempt
 		return nil, ErrOutdated
 	}
 	job.keepPlaces(d.Moves)
+	if len(d.Moves) == 0 {
+		e.expectBack(pods, e.Store.Policy())
+	}
 	for _, victim := range d.Victims {
 		if victim.IsPlaceholder() {
 			// There is no pod to evict, so its room is free at once.

@@ -36,17 +36,20 @@ type Marks struct {
 	// pending has the job of each victim that is still to be evicted.
 	pending                    map[types.UID]*Job
 	evicted, refused, reported map[types.UID]time.Time
+	// expectedUntil has the tenants that have lately lost a pod.
+	expectedUntil map[tenant]time.Time
 }
 
 // NewMarks returns a memory with nothing in it.
 func NewMarks(settings Settings, clock clock.PassiveClock) *Marks {
 	return &Marks{
-		Settings: settings,
-		Clock:    clock,
-		pending:  map[types.UID]*Job{},
-		evicted:  map[types.UID]time.Time{},
-		refused:  map[types.UID]time.Time{},
-		reported: map[types.UID]time.Time{},
+		Settings:      settings,
+		Clock:         clock,
+		pending:       map[types.UID]*Job{},
+		evicted:       map[types.UID]time.Time{},
+		refused:       map[types.UID]time.Time{},
+		reported:      map[types.UID]time.Time{},
+		expectedUntil: map[tenant]time.Time{},
 	}
 }
 

@@ -30,6 +30,8 @@ type Moment struct {
 	// Moving are the controllers that have a pod on the move, and Replacements the names of the pods that have replaced moved ones.
 	Moving       sets.Set[types.UID]
 	Replacements sets.Set[string]
+	// Returning are the pods that have lately been evicted, as their controllers would make them again.
+	Returning []*v1.Pod
 }
 
 func (m Moment) isStuck(p *v1.Pod) bool {
@@ -232,9 +234,9 @@ func (m Moment) mayReclaim(object *v1.Pod) (nodeName string, may bool) {
 	return "", false
 }
 
-// mayMeetRival reports whether an evictable pod waits that might evict this one as a borrower.
+// mayMeetRival reports whether an evictable pod waits, or is about to, that might evict this one as a borrower.
 func (m Moment) mayMeetRival(b binding) bool {
-	return slices.ContainsFunc(m.Waiting(), func(other *v1.Pod) bool {
+	return slices.ContainsFunc(slices.Concat(m.Waiting(), m.Returning), func(other *v1.Pod) bool {
 		own, theirs := m.lane(b.pod.lane), m.lane(m.RequestedLane(other))
 		if own == nil || theirs == nil || theirs.EvictionPolicy != v1alpha1.EvictionAllowed {
 			return false
