@@ -23,9 +23,12 @@ import (
 const (
 	// callTimeout bounds one call, so that one which hangs gives way to others.
 	callTimeout = 5 * time.Second
-	// width is how many evictions, or calls of one ForEach, are under way at a time. Bindings share
-	// the client's rate limit and the API server with them, and must not queue behind thousands.
+	// width is how many calls of one ForEach are under way at a time. Bindings share the
+	// client's rate limit and the API server with them, and must not queue behind thousands.
 	width = 16
+	// evictionWidth is the same for all evictions together. One costs the API server several
+	// reads and writes, and with 16 at a time a small server kept bindings waiting for over a second.
+	evictionWidth = 4
 )
 
 type apiServer struct {
@@ -36,7 +39,7 @@ type apiServer struct {
 
 // APIServer returns the live cluster.
 func APIServer(client kubernetes.Interface) Cluster {
-	c := &apiServer{client: client, evictions: semaphore.NewWeighted(width)}
+	c := &apiServer{client: client, evictions: semaphore.NewWeighted(evictionWidth)}
 	c.evict = doubt.Evictions(client, c.postEviction)
 	return c
 }
