@@ -142,9 +142,6 @@ func (e *Evictor) Mark(d *planner.Decision, cause Cause, purpose string, preempt
 		return nil, ErrOutdated
 	}
 	job.keepPlaces(d.Moves)
-	if len(d.Moves) == 0 {
-		e.expectBack(pods, e.Store.Policy())
-	}
 	for _, victim := range d.Victims {
 		if victim.IsPlaceholder() {
 			// There is no pod to evict, so its room is free at once.
@@ -241,6 +238,7 @@ func (j *Job) call(ctx context.Context, pod *v1.Pod, dryRun bool) error {
 	case dryRun:
 		return nil
 	}
+	j.expectBack(pod)
 	e.markEvicted(pod)
 	if err == nil {
 		e.observe(pod, j.cause, Evicted)

@@ -129,6 +129,31 @@ func TestAVictimIsMarkedOnce(t *testing.T) {
 	}
 }
 
+func TestOnlyAPodThatWasEvictedIsExpectedBack(t *testing.T) {
+	for name, tc := range map[string]struct {
+		answer error
+		after  time.Duration
+		want   []string
+	}{
+		"evicted":          {want: []string{v1.NamespaceDefault}},
+		"evicted long ago": {after: time.Hour},
+		"refused":          {answer: apierrors.NewTooManyRequests("a budget", 1)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e, d := newEvictor(&fakeCluster{answers: map[string]error{"evict a": tc.answer}}), decision("a")
+			if err := mark(t, e, d).Run(t.Context(), isWanted); !errors.Is(err, tc.answer) {
+				t.Fatalf("got %v, want %v", err, tc.answer)
+			}
+			e.Clock.(*clocktesting.FakeClock).Step(tc.after)
+
+			victim := d.Victims[0]
+			if got := e.Conditions().Returning(victim.Node.Pool(), e.Store.Policy().RequestedLane(victim.Pod)); !slices.Equal(got, tc.want) {
+				t.Errorf("pods of %q are expected back, want %q", got, tc.want)
+			}
+		})
+	}
+}
+
 func TestNothingIsEvictedInVain(t *testing.T) {
 	t.Run("beside a victim that was refused", func(t *testing.T) {
 		api := &fakeCluster{answers: map[string]error{"evict a": errors.New("refused")}}
