@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -8,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"text/tabwriter"
 	"time"
 
@@ -43,12 +45,22 @@ const parallelCalls = 8
 // reading is what one scheduler spent on the pods of one case.
 type reading struct{ cpuMillisPerPod, podsPerSecond, peakMiB float64 }
 
+// median returns that of one measure among some readings.
+func median(readings []reading, of func(reading) float64) float64 {
+	sorted := slices.SortedFunc(slices.Values(readings), func(a, b reading) int { return cmp.Compare(of(a), of(b)) })
+	return (of(sorted[(len(sorted)-1)/2]) + of(sorted[len(sorted)/2])) / 2
+}
+
 func runLive(ctx context.Context, flags *flag.FlagSet, args []string) error {
 	nodes := flags.Int("nodes", 5000, "nodes in the fleet")
 	pods := flags.Int("pods", 5000, "pods that each scheduler places in each case")
 	crowd := flags.Int("crowd", 50000, "pods in all in the last case, which is for memory; 0 leaves it out")
+	rounds := flags.Int("rounds", 1, "times to measure each case, with the two schedulers in turn; the table has the medians")
 	if err := flags.Parse(args); err != nil {
 		return err
+	}
+	if *rounds < 1 {
+		return fmt.Errorf("-rounds is %d, but must be at least 1", *rounds)
 	}
 	s, err := stage.Start(ctx, sandbox.Bare)
 	if err != nil {
@@ -63,20 +75,24 @@ func runLive(ctx context.Context, flags *flag.FlagSet, args []string) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "CASE\tMEASURE\tSTOCK\tGPULANE\tGPULANE/STOCK")
 	compare := func(name string, shape shapeFunc, create createFunc) error {
-		var readings [2]reading
-		for i, scheduler := range []string{v1.DefaultSchedulerName, v1alpha1.SchedulerName} {
-			readings[i], err = measurePlacing(ctx, s, scheduler, arrivals(*pods, scheduler, shape), create)
-			if err != nil {
-				return fmt.Errorf("%s pods, %s: %w", name, scheduler, err)
+		readings := map[string][]reading{}
+		for range *rounds {
+			for _, scheduler := range []string{v1.DefaultSchedulerName, v1alpha1.SchedulerName} {
+				r, err := measurePlacing(ctx, s, scheduler, arrivals(*pods, scheduler, shape), create)
+				if err != nil {
+					return fmt.Errorf("%s pods, %s: %w", name, scheduler, err)
+				}
+				progress("%s pods, %s: %+v", name, scheduler, r)
+				readings[scheduler] = append(readings[scheduler], r)
 			}
-			progress("%s pods, %s: %+v", name, scheduler, readings[i])
 		}
-		row := func(measure string, stock, ours float64) {
-			fmt.Fprintf(table, "%s\t%s\t%.2f\t%.2f\t%.2f\n", name, measure, stock, ours, ours/stock)
+		row := func(measure string, of func(reading) float64) {
+			stock, ours := median(readings[v1.DefaultSchedulerName], of), median(readings[v1alpha1.SchedulerName], of)
+			fmt.Fprintf(table, "%s\t%s\t%.2f\t%.2f\t%.3f\n", name, measure, stock, ours, ours/stock)
 		}
-		row("CPU ms a pod", readings[0].cpuMillisPerPod, readings[1].cpuMillisPerPod)
-		row("pods a second", readings[0].podsPerSecond, readings[1].podsPerSecond)
-		row("peak MiB", readings[0].peakMiB, readings[1].peakMiB)
+		row("CPU ms a pod", func(r reading) float64 { return r.cpuMillisPerPod })
+		row("pods a second", func(r reading) float64 { return r.podsPerSecond })
+		row("peak MiB", func(r reading) float64 { return r.peakMiB })
 		return nil
 	}
 	if err := errors.Join(compare("mixed", mixed, inABurst), compare("trickling", mixed, oneAtATime), compare("identical", identical, inABurst)); err != nil {
