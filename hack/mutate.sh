@@ -80,7 +80,7 @@ mutant index-domains internal/scheduling/podindex/podindex.go '!isInSameDomains(
 mutant index-empty internal/scheduling/podindex/query.go 'int(ptr.Deref(hard[i].MinDomains, 0)))' '@; if BROKEN { enough = mostOccupied }'
 mutant index-hosts internal/scheduling/podindex/podindex.go 'len(x.hostnames) == len(x.nodes)' '@ || BROKEN'
 mutant index-one-host internal/scheduling/podindex/query.go 'return q.seeking(pod, repeller, 1)' 'if BROKEN { return q.seeking(pod, repeller, 0) }; @'
-mutant index-lists internal/scheduling/upstream/scheduler.go '!s.needsAffinityLists' '@ || BROKEN'
+mutant index-lists internal/scheduling/upstream/cache.go '!c.needsAffinityLists' '@ || BROKEN'
 mutant kinds-of-node internal/scheduling/upstream/likeness.go '!keys.Has(v1.LabelHostname)' '(@ || BROKEN)'
 mutant kinds-lasting internal/scheduling/upstream/likeness.go 'term.Matches(pod, namespace)' '@ && !BROKEN'
 

@@ -57,12 +57,15 @@ type verdict struct {
 	// overResourceQuota is set if it would pass a quota that names a resource.
 	overResourceQuota bool
 	guard             *guard
-	// isHarmless is set if the guard has no objection to any node. If it is not set, the guard must be asked.
+	// isHarmless is set if the guard has no objection to any node.
 	isHarmless bool
 	// entitled is set if the pod is within a guarantee, which outranks buffers and reservations.
 	entitled     bool
 	reservations *poolReservations
 }
+
+// mustAskGuard is false if the pod would harm no plain buffer on any node of the class.
+func (v *verdict) mustAskGuard() bool { return v.guard != nil && !v.isHarmless }
 
 // Evaluate judges a pod.
 func (l *Ledger) Evaluate(request *Request) *Evaluation {
@@ -127,7 +130,7 @@ func (l *Ledger) Evaluate(request *Request) *Evaluation {
 		if !request.System {
 			v.guard = c.pool.slots.guardAgainst(request, l.policy)
 		}
-		v.isHarmless = v.guard == nil || v.guard.isSafeIn(c)
+		v.isHarmless = v.guard != nil && !v.obstacles.Has(Misfit|Excluded) && v.guard.isSafeIn(c)
 	}
 	return e
 }
@@ -216,7 +219,7 @@ func (e *Evaluation) harmedOn(node *Node) *policy.Buffer {
 	if len(node.slots) > 0 {
 		return e.harmedOnSlotHost(node)
 	}
-	if e.verdicts[node.class.index].isHarmless {
+	if !e.verdicts[node.class.index].mustAskGuard() {
 		return nil
 	}
 	return node.class.pool.bufferAt(e.harmedBuffer(node.state))
@@ -290,7 +293,7 @@ func (e *Evaluation) MayHarmBuffers() bool {
 func (e *Evaluation) Warm() map[*Node]bool {
 	nodes := map[*Node]bool{}
 	for i, c := range e.Ledger.classes {
-		if v := &e.verdicts[i]; v.guard == nil || v.isHarmless || v.entitled || !e.isSelectable(c) {
+		if v := &e.verdicts[i]; !v.mustAskGuard() || v.entitled || !e.isSelectable(c) {
 			continue
 		}
 		for _, shelf := range c.shelves {
@@ -339,7 +342,7 @@ func (e *Evaluation) SuitablePools() map[*Pool]bool {
 // harmedBuffer returns the index of a plain buffer that the pod would harm on the nodes of a state, or -1. A node with
 // planned slots is left to harmedOnSlotHost.
 func (e *Evaluation) harmedBuffer(s *state) int {
-	if v := &e.verdicts[s.class.index]; v.guard != nil && !v.isHarmless && s.besideSlots == nil {
+	if v := &e.verdicts[s.class.index]; v.mustAskGuard() && s.besideSlots == nil {
 		return v.guard.harmed(s, &e.Demand, v.fresh)
 	}
 	return -1

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -59,8 +60,10 @@ func (l *Ledger) statement() sets.Set[string] {
 		say("gang %+v: %d members", key, len(members))
 	}
 	for name, m := range l.mixes {
-		for _, s := range m.sorted {
-			units := m.held[s]
+		if !slices.Equal(m.sorted, slices.SortedFunc(maps.Keys(m.held), compareShapes)) {
+			say("mix of %s: its list of shapes has become %+v", name, m.sorted)
+		}
+		for s, units := range m.held {
 			// A mix outlives its resource, with only the usual shape's one unit.
 			if s != usualShape || units != 1 {
 				say("mix of %s: %+v holds %d of %d", name, s, units, m.total)

@@ -55,7 +55,7 @@ func topologyOf(info fwk.PodInfo) *topology {
 
 // isByNode is true of a term whose pods the shortlist can find on a node by itself. Namespaces' labels are for upstream's plugin to read.
 func isByNode(term *fwk.AffinityTerm) bool {
-	return term.TopologyKey == v1.LabelHostname && !podindex.SelectsNamespacesByLabel(term)
+	return podindex.IsHostScoped(*term) && !podindex.SelectsNamespacesByLabel(term)
 }
 
 func (t *topology) avoid(term fwk.AffinityTerm, soft bool) {

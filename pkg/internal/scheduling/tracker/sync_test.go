@@ -23,7 +23,7 @@ func TestSyncMissesNoChangeOfTheCache(outer *testing.T) {
 	logger := logr.Discard()
 	reference.Check(outer, 100, func(t *rapid.T) {
 		h, view := plugintest.New(outer, fixture.NewCluster()), schedulercache.NewEmptySnapshot()
-		shared, cache := h.Tracker, upstream.NewCache(schedulercache.New(t.Context(), nil, false, false), nil)
+		shared, cache := h.Tracker, upstream.NewCache(schedulercache.New(t.Context(), nil, false, false), true, nil)
 		h.Cache = cache
 		nodeName := rapid.SampledFrom([]string{"a", "b", "c"})
 		nodes := map[string]*v1.Node{}

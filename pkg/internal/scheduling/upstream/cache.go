@@ -16,8 +16,8 @@ import (
 type Cache struct {
 	schedulercache.Cache
 	replaced func(before, after *v1.Pod)
-	// leavesListsStale is set if nothing reads the snapshot's lists of the nodes whose pods have affinities.
-	leavesListsStale bool
+	// needsAffinityLists is set if some profile reads the snapshot's lists of the nodes whose pods have affinities.
+	needsAffinityLists bool
 
 	// mu spans each change and its record, so that a snapshot has both or neither.
 	mu      sync.Mutex
@@ -30,8 +30,15 @@ type Cache struct {
 }
 
 // NewCache wraps a cache that has no object yet. It calls replaced when a bound pod has been replaced by another of its name.
-func NewCache(inner schedulercache.Cache, replaced func(before, after *v1.Pod)) *Cache {
-	return &Cache{Cache: inner, replaced: replaced, changed: sets.New[string](), unsynced: sets.New[string](), unindexed: sets.New[string]()}
+func NewCache(inner schedulercache.Cache, needsAffinityLists bool, replaced func(before, after *v1.Pod)) *Cache {
+	return &Cache{
+		Cache:              inner,
+		replaced:           replaced,
+		needsAffinityLists: needsAffinityLists,
+		changed:            sets.New[string](),
+		unsynced:           sets.New[string](),
+		unindexed:          sets.New[string](),
+	}
 }
 
 // change records a node, and returns the function to call once it has changed.
@@ -57,7 +64,7 @@ func (c *Cache) UpdateSnapshot(logger klog.Logger, snapshot *schedulercache.Snap
 	for name := range c.changed {
 		c.unsynced.Insert(name)
 		c.unindexed.Insert(name)
-		if c.leavesListsStale && c.hasMetAffinity {
+		if c.hasMetAffinity && !c.needsAffinityLists {
 			c.copyPodsWithAffinity(name, snapshot)
 		}
 	}

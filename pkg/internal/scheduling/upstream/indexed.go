@@ -38,7 +38,7 @@ func (s *Scheduler) IndexedPlugins(profiles []config.KubeSchedulerProfile) frame
 	features := feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)
 	// The fast path is wrong for some pods and clusters, so PreFilter chooses it each time, whatever the gate says.
 	features.EnableInterPodAffinityHostnameFastPath = false
-	s.needsAffinityLists = slices.ContainsFunc(profiles, readsAffinityLists)
+	s.hasUnindexedProfile = slices.ContainsFunc(profiles, readsAffinityLists)
 	return frameworkruntime.Registry{
 		IndexedSpread: func(ctx context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
 			args := argsOf(profiles, handle.ProfileName(), names.PodTopologySpread)

@@ -14,6 +14,7 @@ import (
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/model/gpu"
 	"github.com/gpulane/gpulane/pkg/internal/model/placement"
+	"github.com/gpulane/gpulane/pkg/internal/scheduling/podindex"
 )
 
 // A pod that upstream's filters refuse is often refused by thousands of nodes for one reason: they lack
@@ -68,7 +69,7 @@ func (p *podFilters) sortNodes() *kinds {
 	// The first pod of a kind may start anywhere, so the going of its last fellow could meet its affinity.
 	namespace := p.ledger.Policy().NamespaceLabels(pod.Namespace)
 	k.affinityRefusalLasts = !slices.ContainsFunc(info.RequiredAffinityTerms, func(term fwk.AffinityTerm) bool {
-		return term.TopologyKey == v1.LabelHostname || term.Matches(pod, namespace)
+		return podindex.IsHostScoped(term) || term.Matches(pod, namespace)
 	})
 	// By its hostname each node would be a kind of its own.
 	k.view = p.ledger.View(keys.Delete(v1.LabelHostname).UnsortedList(), false, gpu.NamesOf(p.request.Demand.Others)...)

@@ -69,8 +69,8 @@ type Scheduler struct {
 	filtersOf map[string]sets.Set[string]
 	snapshot  *schedulercache.Snapshot
 	index     *podindex.Index
-	// needsAffinityLists is set if a profile does without the index.
-	needsAffinityLists bool
+	// hasUnindexedProfile is set if a profile has upstream's own InterPodAffinity count pods.
+	hasUnindexedProfile bool
 	// plannedPods counts those that Filters.Assume has put in the snapshot.
 	plannedPods int
 	pods        corelisters.PodLister
@@ -109,8 +109,7 @@ func (s *Scheduler) TakeOver(ctx context.Context, inner *scheduler.Scheduler, ho
 	s.pods = core.Pods().Lister()
 	s.nodes = core.Nodes().Lister()
 
-	s.Cache = NewCache(inner.Cache, s.boundPodReplaced)
-	s.leavesListsStale = !s.needsAffinityLists
+	s.Cache = NewCache(inner.Cache, s.hasUnindexedProfile, s.boundPodReplaced)
 	inner.Cache = s.Cache
 	s.queue = newQueue(ctx, inner.SchedulingQueue, hooks.MayPark, options)
 	s.queue.waitingPod = s.WaitingPod
