@@ -51,9 +51,9 @@ func GatheredFor(request *Request, node *Node) *Reservation {
 // WeighAgainst compares the shares of the reservation's pod and of the pod that is being scheduled. That is done
 // once, before any search, since a gang's share would rise with each member that a plan adds.
 func (r *Reservation) WeighAgainst(pod *Request) {
-	pool, own, theirs := r.Node.Pool(), r.For.rules.Lane(pod.Lane), r.For.rules.Lane(r.For.Lane)
+	pool := r.Node.Pool()
 	// Shares order lanes of equal rank too. Were age to decide between those, three pods could each come before the next.
-	if pool.FairShare == nil || r.For.System || pod.System || own.Missing || own.Rank != theirs.Rank {
+	if pool.FairShare == nil || policy.IsSystem(pod.Turn()) || !r.For.rules.HaveSameRank(r.For.Turn(), pod.Turn()) {
 		return
 	}
 	r.isContested = r.For.Lane == pod.Lane && r.For.Pod.Namespace != pod.Pod.Namespace

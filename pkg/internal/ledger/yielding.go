@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/gpulane/gpulane/pkg/internal/model/gpu"
-	"github.com/gpulane/gpulane/pkg/internal/model/policy"
 )
 
 // keptRoom is what the reservations on a node leave.
@@ -90,13 +89,10 @@ func (e *Evaluation) verdictBeside(reservation *Reservation) *verdict {
 // IsLaterPeerOf reports whether the pod is of the same rank as one that gathers, and is younger or of another
 // tenant. It leaves priority and shares out, since gathering comes before those: they count only once the pod gathers too.
 func (e *Evaluation) IsLaterPeerOf(gathering *Reservation) bool {
-	// A gang has the place of its first member, and a system pod ranks above every lane.
-	if policy.IsSystem(e.Turn()) && !policy.IsSystem(gathering.For.Turn()) {
-		return false
-	}
-	own, theirs := e.Ledger.policy.Lane(e.Lane), e.Ledger.policy.Lane(gathering.For.Lane)
-	isYounger := e.Turn().CreationTimestamp.After(gathering.For.Turn().CreationTimestamp.Time)
-	return !own.Missing && own.Rank == theirs.Rank && (isYounger || gathering.isContested)
+	// A gang has the place of its first member.
+	own, theirs := e.Turn(), gathering.For.Turn()
+	isYounger := own.CreationTimestamp.After(theirs.CreationTimestamp.Time)
+	return (isYounger || gathering.isContested) && e.Ledger.policy.HaveSameRank(own, theirs)
 }
 
 func (e *Evaluation) bind(reservation *Reservation) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gpulane/gpulane/internal/fixture"
+	"github.com/gpulane/gpulane/pkg/apis/v1alpha1"
 )
 
 const systemCritical = 2_000_000_000
@@ -70,6 +71,27 @@ func TestGangsOfSystemPods(t *testing.T) {
 			then: then{
 				after(2 * time.Minute), gathers("large", "a"),
 				arrive(critical("launcher").In("x"), batch("worker", 1).In("x")), runs("worker", "a"),
+			},
+		},
+		"have that place whatever their share, and whichever member comes last": {
+			given: given{
+				fixture.Lane("batch").Gathers(time.Minute, time.Hour), fixture.Pool("a100").Fair(v1alpha1.FairShare{}), fixture.PodGroup("x", 2),
+				a100s("a", 2), batch("running", 1).On("a"), batch("large", 2).Namespace("red"),
+			},
+			then: then{
+				after(2 * time.Minute), gathers("large", "a"),
+				arrive(critical("launcher").In("x")), arrive(batch("worker", 1).In("x")), runs("worker", "a"),
+			},
+		},
+		"leave alone what an older system pod gathers, whatever its lane": {
+			given: given{
+				fixture.Lane("interactive").Rank(100).Gathers(time.Minute, time.Hour), fixture.Lane("batch"), fixture.PodGroup("x", 2),
+				a100s("a", 2), batch("running", 1).On("a"), agent("large").Lane("interactive").GPUs(2),
+			},
+			then: then{
+				after(2 * time.Minute), gathers("large", "a"),
+				arrive(critical("launcher").In("x"), batch("worker", 1).In("x")), waits("worker", "[HeldForOlderPod]"),
+				gone("running"), runs("large", "a"),
 			},
 		},
 		"a gang is no victim while one with GPUs runs in it": {

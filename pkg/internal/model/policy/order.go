@@ -37,6 +37,12 @@ func (p *Policy) CompareStrictly(a, b *v1.Pod) int {
 	return cmp.Or(p.Compare(a, b), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
+// HaveSameRank reports whether two waiting pods have one rank in the queue. A pod of a missing lane has no peer.
+func (p *Policy) HaveSameRank(a, b *v1.Pod) bool {
+	rank := p.queueRank(a)
+	return rank != math.MinInt64 && rank == p.queueRank(b)
+}
+
 // queueRank is the rank of a pod's lane. System pods rank above every lane, and pods of a missing lane below.
 func (p *Policy) queueRank(pod *v1.Pod) int64 {
 	if IsSystem(pod) {
