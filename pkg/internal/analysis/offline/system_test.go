@@ -73,14 +73,15 @@ func TestGangsOfSystemPods(t *testing.T) {
 				arrive(critical("launcher").In("x"), batch("worker", 1).In("x")), runs("worker", "a"),
 			},
 		},
-		"have that place whatever their share, and whichever member comes last": {
+		"keep their turn to gather from a tenant with a lower share": {
 			given: given{
 				fixture.Lane("batch").Gathers(time.Minute, time.Hour), fixture.Pool("a100").Fair(v1alpha1.FairShare{}), fixture.PodGroup("x", 2),
-				a100s("a", 2), batch("running", 1).On("a"), batch("large", 2).Namespace("red"),
+				a100s("a", 2), batch("running", 1).On("a"), critical("launcher").In("x"), batch("worker", 2).In("x"),
 			},
 			then: then{
-				after(2 * time.Minute), gathers("large", "a"),
-				arrive(critical("launcher").In("x")), arrive(batch("worker", 1).In("x")), runs("worker", "a"),
+				after(2 * time.Minute), arrive(batch("small", 1).Namespace("red")),
+				after(2 * time.Minute), waits("small", "[HeldForOlderPod]"),
+				gone("running"), runs("worker", "a"),
 			},
 		},
 		"leave alone what an older system pod gathers, whatever its lane": {
