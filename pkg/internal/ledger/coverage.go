@@ -53,3 +53,30 @@ func (c *Coverage) cover(p *Pool, pod *consumer) {
 		c.Reclaimable -= pod.units
 	}
 }
+
+// Leftover is the part of a guarantee that no covered pod holds.
+type Leftover struct {
+	Units int64
+	// Gangs has one member of each gang that is too large for it, oldest first.
+	Gangs []*Occupant
+}
+
+// Leftovers returns those of the guarantees that leave out a gang, in no order.
+func (p *Pool) Leftovers() (leftovers []Leftover) {
+	coverage := p.Coverage()
+	for _, line := range p.currentSeniority().lines {
+		left := Leftover{Units: line.guaranteed}
+		for i := 0; i < len(line.consumers) && left.Units > 0; i++ {
+			switch pod := &line.consumers[i]; {
+			case coverage.Covers(pod.Occupant):
+				left.Units -= pod.units
+			case pod.gang != nil:
+				left.Gangs = append(left.Gangs, pod.Occupant)
+			}
+		}
+		if left.Units > 0 && len(left.Gangs) > 0 {
+			leftovers = append(leftovers, left)
+		}
+	}
+	return leftovers
+}

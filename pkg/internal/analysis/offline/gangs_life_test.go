@@ -35,6 +35,20 @@ func TestGangsShrinkBeforeTheyFall(t *testing.T) {
 				arrive(chat("part", 6)), evicts("a-1", "a-2", "a-3"),
 			},
 		},
+		"nor if it would once a borrower of its lane has gone too": {
+			given: eights(1, fixture.PodGroup("a", 1), evictableBatch(), guarantees(0, 2)),
+			then: then{
+				arrive(members("a", 2, 2)...), arrive(batch("borrower", 4)), arrive(chat("whole", 8)), waits("whole"), evicts(),
+				arrive(chat("part", 6)), evicts("a-1", "borrower"),
+			},
+		},
+		"and of two gangs that the guarantee could cover, it keeps the older": {
+			given: eights(1, fixture.PodGroup("a", 1), fixture.PodGroup("b", 1), evictableBatch(), guarantees(0, 2)),
+			then: then{
+				arrive(members("a", 2, 2)...), after(time.Second), arrive(members("b", 2, 2)...), arrive(chat("whole", 8)), waits("whole"), evicts(),
+				arrive(chat("part", 6)), evicts("a-1", "b-0", "b-1"),
+			},
+		},
 		"nor for the members of one gang": {
 			given: eights(3, fixture.PodGroup("a", 2), fixture.PodGroup("b", 2), evictableBatch()),
 			then:  then{arrive(members("a", 3, 8)...), arrive(members("b", 2, 8, urgently)...), evicts("a-0", "a-1", "a-2")},

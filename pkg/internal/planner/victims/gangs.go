@@ -26,8 +26,6 @@ type runningGang struct {
 	surplus int
 	// isSelfDeclared is set if it has no PodGroup.
 	isSelfDeclared bool
-	// cores has for each pool the members that a guarantee would cover if the gang shrank to them.
-	cores map[*ledger.Pool]sets.Set[*ledger.Occupant]
 }
 
 // gangOf returns nil if the occupant is in no gang.
@@ -37,7 +35,7 @@ func (j *judge) gangOf(occupant *ledger.Occupant) *runningGang {
 		return j.gangs[name]
 	}
 	fellows := j.book.Fellows(occupant)
-	running := &runningGang{isSelfDeclared: !name.HasPodGroup(), cores: map[*ledger.Pool]sets.Set[*ledger.Occupant]{}}
+	running := &runningGang{isSelfDeclared: !name.HasPodGroup()}
 	if !slices.ContainsFunc(fellows, (*ledger.Occupant).SharesGPUs) {
 		running.surplus = len(fellows) - j.conditions.Minimum(name)
 	}
@@ -52,29 +50,45 @@ func (j *judge) isCoveredOnceShrunk(member *ledger.Occupant) bool {
 	if running == nil || running.surplus <= 0 || pool == nil || !pool.HasGuaranteeFor(member.Pod.Namespace, j.book.LaneOf(member)) {
 		return false
 	}
-	if _, known := running.cores[pool]; !known {
-		running.cores[pool] = j.coreOf(member, running.surplus)
+	if j.cores[pool] == nil {
+		j.cores[pool] = j.coresIn(pool)
 	}
-	return running.cores[pool].Has(member)
+	return j.cores[pool].Has(member)
 }
 
-// coreOf returns the most members of a pod's gang in its pool that fit in a guarantee, or none if the gang cannot shrink that far.
-func (j *judge) coreOf(member *ledger.Occupant, surplus int) sets.Set[*ledger.Occupant] {
-	pool := member.Node.Pool()
-	core := slices.DeleteFunc(j.book.Fellows(member), func(fellow *ledger.Occupant) bool { return fellow.Node.Pool() != pool || unitsOf(fellow) == 0 })
-	slices.SortFunc(core, func(a, b *ledger.Occupant) int {
-		return cmp.Or(cmp.Compare(unitsOf(a), unitsOf(b)), a.Pod.CreationTimestamp.Compare(b.Pod.CreationTimestamp.Time), cmp.Compare(a.Pod.Name, b.Pod.Name))
-	})
-	var shed int64
-	for ; surplus > 0 && len(core) > 0; surplus-- {
-		last := len(core) - 1
-		shed += unitsOf(core[last])
-		core = core[:last]
-		if pool.StaysWithinGuarantee(member.Pod.Namespace, j.book.LaneOf(member), -shed) {
-			return sets.New(core...)
+// coresIn shares out what covered pods leave of each guarantee among the gangs that could shrink into it, oldest first.
+// Borrowers take none of it, since they may be evicted together with a gang.
+func (j *judge) coresIn(pool *ledger.Pool) sets.Set[*ledger.Occupant] {
+	cores := sets.New[*ledger.Occupant]()
+	for _, leftover := range pool.Leftovers() {
+		for _, member := range leftover.Gangs {
+			core, units := j.coreOf(member, leftover.Units)
+			cores.Insert(core...)
+			leftover.Units -= units
 		}
 	}
-	return nil
+	return cores
+}
+
+// coreOf returns the most members of a pod's gang in its pool that fit in some units, and what they hold.
+// It returns none if the gang cannot shrink that far.
+func (j *judge) coreOf(member *ledger.Occupant, most int64) (core []*ledger.Occupant, units int64) {
+	pool := member.Node.Pool()
+	holders := slices.DeleteFunc(j.book.Fellows(member), func(fellow *ledger.Occupant) bool { return fellow.Node.Pool() != pool || unitsOf(fellow) == 0 })
+	slices.SortFunc(holders, func(a, b *ledger.Occupant) int {
+		return cmp.Or(cmp.Compare(unitsOf(a), unitsOf(b)), a.Pod.CreationTimestamp.Compare(b.Pod.CreationTimestamp.Time), cmp.Compare(a.Pod.Name, b.Pod.Name))
+	})
+	for _, holder := range holders {
+		if units+unitsOf(holder) > most {
+			break
+		}
+		core = append(core, holder)
+		units += unitsOf(holder)
+	}
+	if len(holders)-len(core) > j.gangOf(member).surplus {
+		return nil, 0
+	}
+	return core, units
 }
 
 // goesBeside reports whether a candidate may be evicted beside others: a gang either falls once, or loses no more than its surplus.

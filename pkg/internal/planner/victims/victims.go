@@ -11,6 +11,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/model/gang"
@@ -95,6 +96,8 @@ type judge struct {
 	groups     map[groupKey]candidate
 	gangs      map[gang.Name]*runningGang
 	spared     Spared
+	// cores has for each pool the members that a guarantee would cover if their gangs shrank to them.
+	cores map[*ledger.Pool]sets.Set[*ledger.Occupant]
 	// awaitedByRival remembers isAwaitedByRival.
 	awaitedByRival map[*ledger.Pool]bool
 	// only, if set, narrows the pods that may be victims.
@@ -112,6 +115,7 @@ func newJudge(book *ledger.Ledger, conditions *Conditions) *judge {
 		groups:     map[groupKey]candidate{},
 		gangs:      map[gang.Name]*runningGang{},
 
+		cores:          map[*ledger.Pool]sets.Set[*ledger.Occupant]{},
 		awaitedByRival: map[*ledger.Pool]bool{},
 	}
 }

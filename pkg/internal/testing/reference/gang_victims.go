@@ -41,11 +41,17 @@ func (m *Model) sparing(victims []*v1.Pod, spared *v1.Pod) []*v1.Pod {
 	return slices.DeleteFunc(slices.Clone(victims), func(p *v1.Pod) bool { return goesWith(p, spared) })
 }
 
-// withoutCores leaves out the members that might be within a guarantee if their gang shrank.
+// withoutCores leaves out the members that might be within a guarantee if their gang shrank, and the borrowers went.
 func (m Moment) withoutCores(pods []*v1.Pod) []*v1.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(p *v1.Pod) bool {
-		canShrink := GangOf(p) != "" && m.onlyShrinks(p, []*v1.Pod{p})
-		return canShrink && m.Without(append(m.fellows(p, true), p)...).binding(p, p.Spec.NodeName).withinGuarantee()
+		if GangOf(p) == "" || !m.onlyShrinks(p, []*v1.Pod{p}) {
+			return false
+		}
+		gone := append(m.fellows(p, true), p)
+		for _, borrower := range m.borrowers(m.node(p.Spec.NodeName).pool) {
+			gone = append(gone, borrower.Pod)
+		}
+		return m.Without(gone...).binding(p, p.Spec.NodeName).withinGuarantee()
 	})
 }
 
