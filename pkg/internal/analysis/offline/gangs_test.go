@@ -111,6 +111,22 @@ func TestGangsStartWhole(t *testing.T) {
 				apply(racked("b2", "b")), runs("again", "b2"),
 			},
 		},
+		"a later member may leave the domain once no member runs there": {
+			given: given{racked("b0", "b"), fixture.PodGroup("a", 1).Within("rack")},
+			then: then{
+				arrive(members("a", 2, 4)...), apply(racked("a0", "a"), racked("b0", "b").Cordoned()),
+				arrive(batch("late", 4).In("a")), succeeds("a-0"), waits("late", "It must join its gang in rack=b"),
+				gone("a-1"), runs("late", "a0"),
+			},
+		},
+		"as may one without GPUs, once the gang has a member with some": {
+			given: given{racked("b0", "b"), fixture.PodGroup("a", 1).Within("rack"), fixture.Pod("head").In("a")},
+			then: then{
+				runs("head", "b0"), apply(racked("a0", "a"), racked("b0", "b").Cordoned()),
+				arrive(fixture.Pod("helper").In("a")), waits("helper", "It must join its gang in rack=b"),
+				arrive(batch("worker", 16).In("a")), runs("helper", "a0"),
+			},
+		},
 		"no domain is large enough": {
 			given: given{racked("a0", "a"), racked("b0", "b"), fixture.PodGroup("a", 2).Within("rack")},
 			then: then{arrive(members("a", 2, 8)...),

@@ -72,6 +72,7 @@ func (r *Roster) SetFinished(pod *v1.Pod) {
 			g.finished.withGPUs.Insert(pod.UID)
 		}
 		g.countFinished(pod, +1, after)
+		r.reviewConfinement(g, after)
 	})
 }
 
@@ -82,6 +83,7 @@ func (r *Roster) DeleteFinished(uid types.UID) {
 			delete(r.finishedIn, uid)
 			g.finished.withGPUs.Delete(uid)
 			g.countFinished(g.finished.pods[uid], -1, after)
+			r.reviewConfinement(g, after)
 			r.dropIfEmpty(g)
 		}
 	})

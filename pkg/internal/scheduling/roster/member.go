@@ -48,6 +48,7 @@ func (r *Roster) Enter(pod *v1.Pod, rules *policy.Policy, exists func(*v1.Pod) b
 		}
 		placeholders := r.countedPlaceholders(g)
 		g.locate(m)
+		g.confinedTo = r.confinementOf(m)
 		switch {
 		case g.attempt.includes(pod.UID) && !g.attempt.released:
 			m.Stage = gang.Starting
@@ -177,30 +178,6 @@ func (g *record) runningLane(rules *policy.Policy) string {
 		g.oldest = slices.MinFunc(slices.Collect(maps.Values(g.bound)), olderFirst)
 	}
 	return rules.LaneOf(g.oldest)
-}
-
-// locate says whom the gang's topology is for, and where the gang is if any of those has a node.
-func (g *record) locate(m *gang.Member) {
-	if m.Group == nil {
-		return
-	}
-	// In a gang that has never had GPUs, a topology that exempted the members without them would mean nothing.
-	m.ConfinesAll = m.Group.ConfinesAll || len(g.withGPUs)+len(g.finished.withGPUs) == 0 && !g.workers.useGPUs
-	if g.anchor != nil && !m.ConfinesAll && !g.withGPUs.Has(g.anchor.UID) {
-		g.anchor = nil
-	}
-	if g.anchor == nil {
-		members := slices.AppendSeq(slices.Collect(maps.Values(g.bound)), maps.Values(g.foreign))
-		members = slices.DeleteFunc(members, func(pod *v1.Pod) bool { return !m.ConfinesAll && !g.withGPUs.Has(pod.UID) })
-		if len(members) > 0 {
-			g.anchor = slices.MinFunc(members, olderFirst)
-		}
-	}
-	if g.anchor != nil {
-		m.AnchorNode = g.anchor.Spec.NodeName
-	} else if g.attempt != nil {
-		m.Domain = g.attempt.domain
-	}
 }
 
 func olderFirst(a, b *v1.Pod) int {

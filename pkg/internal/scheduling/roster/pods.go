@@ -149,6 +149,7 @@ func (r *Roster) replace(g *record, uid types.UID, pod *v1.Pod, after *aftermath
 	case g.lacks() > 0 && g.attempt == nil:
 		g.reconsider(after)
 	}
+	r.reviewConfinement(g, after)
 	if len(g.waiting) == 0 {
 		g.told = ""
 		g.setback = setback{}

@@ -40,6 +40,8 @@ type Config struct {
 	Catalogue *gpu.Catalogue
 	// Schedulers are the names whose pods gpulane places.
 	Schedulers sets.Set[string]
+	// Node returns nil if there is no such node. It is called with the lock held.
+	Node func(name string) *v1.Node
 }
 
 // Roster is every gang and its members. It is safe for concurrent use.
@@ -88,6 +90,8 @@ type record struct {
 	// gang its lane, and anchor its domain. Each is nil until it is asked for.
 	first, oldest, anchor *v1.Pod
 	firstBy               *policy.Policy
+	// confinedTo is what the last member to be tried was held to.
+	confinedTo confinement
 
 	// verdict is why the gang waits. It is nil if the gang has changed since, and
 	// told is the substance of the last that every member was given.

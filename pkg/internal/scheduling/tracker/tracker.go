@@ -99,7 +99,13 @@ func New(config Config) *Tracker {
 	t.HintPanicked = func(_ *v1.Pod, value any) { panic(value) }
 	t.Store.FollowClock(config.Marks.Clock.Now)
 	t.Waitlist = waitlist.New(config.Scheduler.Retry, t.StillWaits)
-	t.Gangs = roster.New(roster.Config{Effects: gangEffects{t.Scheduler, t}, Clock: config.Marks.Clock, Catalogue: config.Catalogue, Schedulers: config.Schedulers})
+	t.Gangs = roster.New(roster.Config{
+		Effects:    gangEffects{t.Scheduler, t},
+		Clock:      config.Marks.Clock,
+		Catalogue:  config.Catalogue,
+		Schedulers: config.Schedulers,
+		Node:       config.Scheduler.Node,
+	})
 	t.Devices = dra.NewIndex(config.Catalogue, config.Marks.Clock, t.devicesChanged)
 	t.ledger = ledger.New(config.Catalogue, config.Schedulers, t.Store.Policy())
 	t.ledger.FollowDevices(t.Devices)
