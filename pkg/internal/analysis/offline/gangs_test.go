@@ -127,6 +127,13 @@ func TestGangsStartWhole(t *testing.T) {
 				arrive(batch("worker", 16).In("a")), runs("helper", "a0"),
 			},
 		},
+		"one of another lane may start once no member runs": {
+			given: eights(1, fixture.PodGroup("a", 1)),
+			then: then{
+				arrive(members("a", 2, 2)...), succeeds("a-0"), arrive(chat("late", 2).In("a")), waits("late", "in the lanes batch and interactive"),
+				gone("a-1"), runs("late", "n0"),
+			},
+		},
 		"no domain is large enough": {
 			given: given{racked("a0", "a"), racked("b0", "b"), fixture.PodGroup("a", 2).Within("rack")},
 			then: then{arrive(members("a", 2, 8)...),

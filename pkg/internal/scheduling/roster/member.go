@@ -91,6 +91,7 @@ func (g *record) setStage(m *gang.Member, pod *v1.Pod, placeholders []*v1.Pod, r
 	case len(lanes) > 1:
 		m.Stage = gang.MixedLanes
 		m.Lanes = sets.List(lanes)
+		g.hasMixedLanes = true
 	case m.Needed <= 0:
 		m.Stage = gang.Started
 	case len(g.reserved) > 0:

@@ -92,6 +92,8 @@ type record struct {
 	firstBy               *policy.Policy
 	// confinedTo is what the last member to be tried was held to.
 	confinedTo confinement
+	// hasMixedLanes is set once a waiting member has been refused for being in another lane than its fellows.
+	hasMixedLanes bool
 
 	// verdict is why the gang waits. It is nil if the gang has changed since, and
 	// told is the substance of the last that every member was given.
