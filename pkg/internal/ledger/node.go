@@ -172,6 +172,15 @@ func (l *Ledger) Evictable(occupant *Occupant) bool {
 	return l.policy.Lane(l.LaneOf(occupant)).Evictable
 }
 
+// IsReplicaOf reports whether two pods have one controller, and ask for the same room in the same lane and on the same nodes.
+func (o *Occupant) IsReplicaOf(other *Occupant) bool {
+	if placement.ControllerOf(o.Pod) != placement.ControllerOf(other.Pod) || o.lane != other.lane {
+		return false
+	}
+	isSameSize := sameDemand(&o.Demand, &other.Demand) && slices.Equal(o.Demand.Others, other.Demand.Others)
+	return isSameSize && selectionKeyOf(o.Pod) == selectionKeyOf(other.Pod)
+}
+
 // IsReplaceable reports whether an occupant is of a kind that could be moved, if its lane allows that. The
 // replacement of a pod with DRA devices gets claims of its own, which cannot be planned before they exist.
 func (o *Occupant) IsReplaceable() bool {

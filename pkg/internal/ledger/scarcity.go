@@ -34,7 +34,7 @@ type selection struct {
 
 func (l *Ledger) countSelection(m *mix, occupant *Occupant, units int64) {
 	if occupant.selection == nil {
-		key := gpu.RequirementsKey(occupant.Pod.Annotations) + placement.KeyOf(occupant.Pod)
+		key := selectionKeyOf(occupant.Pod)
 		if m.selections[key] == nil {
 			m.selections[key] = &selection{key: key, request: NewRequest(l.catalogue, l.policy, occupant.Pod)}
 		}
@@ -44,6 +44,11 @@ func (l *Ledger) countSelection(m *mix, occupant *Occupant, units int64) {
 	if occupant.selection.units == 0 {
 		delete(m.selections, occupant.selection.key)
 	}
+}
+
+// selectionKeyOf is equal for pods that would accept the same nodes.
+func selectionKeyOf(pod *v1.Pod) string {
+	return gpu.RequirementsKey(pod.Annotations) + placement.KeyOf(pod)
 }
 
 // stock is a class's units of one resource.

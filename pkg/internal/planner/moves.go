@@ -46,11 +46,13 @@ type mover struct {
 
 // find returns the first room whose pods all have other places now. It also reports whether any lacked only that.
 func (m *mover) find(withoutConsent bool) (found room, moves []Move, lacksPlaces bool) {
-	passed := sets.New[types.UID]()
+	var placeless []*ledger.Occupant
+	isPlaceless := func(pod *ledger.Occupant) bool { return slices.ContainsFunc(placeless, pod.IsReplicaOf) }
 	for range mostMoveSearches {
-		before := len(passed)
-		for _, r := range m.rooms(&victims.Moving{MostGPUs: m.gets - 1, WithoutConsent: withoutConsent, Passed: passed.Clone()}) {
-			if slices.ContainsFunc(r.moved, func(pod *ledger.Occupant) bool { return passed.Has(placement.ControllerOf(pod.Pod)) }) {
+		before := len(placeless)
+		moving := &victims.Moving{MostGPUs: m.gets - 1, WithoutConsent: withoutConsent, Passed: sets.New[types.UID](), Placeless: placeless}
+		for _, r := range m.rooms(moving) {
+			if slices.ContainsFunc(r.moved, isPlaceless) {
 				continue
 			}
 			moves, unplaced := m.placeReplacements(r)
@@ -59,10 +61,10 @@ func (m *mover) find(withoutConsent bool) (found room, moves []Move, lacksPlaces
 			}
 			lacksPlaces = true
 			if unplaced != nil {
-				passed.Insert(placement.ControllerOf(unplaced.Pod))
+				placeless = append(placeless, unplaced)
 			}
 		}
-		if len(passed) == before {
+		if len(placeless) == before {
 			break
 		}
 	}

@@ -41,6 +41,13 @@ func TestMoves(t *testing.T) {
 		"not as many GPUs as are gained": {
 			given: given{movableBatch(), a100s("a", 2), a100s("b", 2).Taint("closed", "NoSchedule"), replica("x", 2).Tolerate("closed").On("a"), large()},
 		},
+		"a small pod, though a larger one of its controller has no place": {
+			given: given{
+				movableBatch(), a100s("a", 1).CPU("8"), a100s("b", 1).CPU("8"), replica("small", 0).CPU("1").Age(time.Hour).On("b"),
+				batch("bare", 0).CPU("1").On("b"), replica("big", 0).CPU("7").On("a"), batch("new", 1).CPU("7").Age(time.Hour),
+			},
+			then: then{evicts("small")},
+		},
 		"not two pods of one controller": {
 			given: given{movableBatch(), a100s("a", 4), a100s("b", 2), replica("x", 1).On("a"), replica("y", 1).On("a"), batch("large", 4).Age(time.Hour)},
 		},

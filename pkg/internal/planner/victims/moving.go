@@ -1,6 +1,7 @@
 package victims
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -23,6 +24,8 @@ type Moving struct {
 	WithoutConsent bool
 	// Passed are the controllers whose pods are not to be chosen.
 	Passed sets.Set[types.UID]
+	// Placeless are pods whose replacements have found no place. Neither they nor their replicas are to be chosen.
+	Placeless []*ledger.Occupant
 }
 
 // Count takes the pods that one part of a plan moves out of what the rest may.
@@ -42,7 +45,7 @@ func (j *judge) rightToMove(p *preemptor, occupant *ledger.Occupant, lane *polic
 		return noRight
 	}
 	controller, now := placement.ControllerOf(occupant.Pod), j.conditions.Now
-	if j.moving.Passed.Has(controller) {
+	if j.moving.Passed.Has(controller) || slices.ContainsFunc(j.moving.Placeless, occupant.IsReplicaOf) {
 		return noRight
 	}
 	if j.conditions.IsMoving(controller) {
