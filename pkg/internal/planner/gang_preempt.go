@@ -117,6 +117,7 @@ func (s *gangSearch) run(g *Gang, domain string, members []*ledger.Request) (pla
 	s.trial = t
 	s.rights = victims.Rights{}
 	t.remove(s.leaving)
+	defer s.Conditions.HoldCover()()
 	if s.moving == nil && s.isHopeless() {
 		return nil, nil
 	}

@@ -49,6 +49,22 @@ func TestGangsShrinkBeforeTheyFall(t *testing.T) {
 				arrive(chat("part", 6)), evicts("a-1", "b-0", "b-1"),
 			},
 		},
+		"and a pod whose cover the shrunk gang would take is no victim of the same decision": {
+			given: given{
+				evictableBatch(), guarantees(4, 1), fixture.PodGroup("a", 1), fixture.PodGroup("b", 2), a100s("n", 3),
+				batch("a-0", 1).In("a").On("n"), batch("a-1", 1).In("a").On("n"),
+			},
+			then: then{
+				after(time.Second), arrive(batch("covered", 1)), arrive(chat("b-0", 1).In("b"), chat("b-1", 1).In("b")), evicts("a-0", "a-1"),
+			},
+		},
+		"nor does a gang get at the covered rest of another, one member after the other": {
+			given: given{
+				evictableBatch(), guarantees(0, 1), fixture.PodGroup("a", 1), fixture.PodGroup("b", 2), a100s("n", 2),
+				batch("a-0", 1).In("a").On("n"), batch("a-1", 1).In("a").On("n"),
+			},
+			then: then{arrive(chat("b-0", 1).In("b"), chat("b-1", 1).In("b")), evicts()},
+		},
 		"nor for the members of one gang": {
 			given: eights(3, fixture.PodGroup("a", 2), fixture.PodGroup("b", 2), evictableBatch()),
 			then:  then{arrive(members("a", 3, 8)...), arrive(members("b", 2, 8, urgently)...), evicts("a-0", "a-1", "a-2")},

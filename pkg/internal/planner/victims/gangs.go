@@ -47,13 +47,14 @@ func (j *judge) gangOf(occupant *ledger.Occupant) *runningGang {
 // evicted, its replacement would take the room back by that guarantee, and the gang would grow and be evicted again.
 func (j *judge) isCoveredOnceShrunk(member *ledger.Occupant) bool {
 	running, pool := j.gangOf(member), member.Node.Pool()
-	if running == nil || running.surplus <= 0 || pool == nil || !pool.HasGuaranteeFor(member.Pod.Namespace, j.book.LaneOf(member)) {
+	if running == nil || pool == nil || !pool.HasGuaranteeFor(member.Pod.Namespace, j.book.LaneOf(member)) {
 		return false
 	}
-	if j.cores[pool] == nil {
-		j.cores[pool] = j.coresIn(pool)
+	cover := j.covers.in(pool)
+	if cover.cores == nil && running.surplus > 0 {
+		cover.cores = j.coresIn(pool)
 	}
-	return j.cores[pool].Has(member)
+	return cover.cores.Has(member)
 }
 
 // coresIn shares out what covered pods leave of each guarantee among the gangs that could shrink into it, oldest first.

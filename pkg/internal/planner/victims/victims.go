@@ -11,7 +11,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/gpulane/gpulane/pkg/internal/ledger"
 	"github.com/gpulane/gpulane/pkg/internal/model/gang"
@@ -45,6 +44,9 @@ type Conditions struct {
 	IsMoving func(controller types.UID) bool
 	// GoneBy, if set, is when the pods in the way must have gone. One that may take longer to stop is no victim.
 	GoneBy time.Time
+
+	// heldCovers is nil except during HoldCover.
+	heldCovers covers
 }
 
 // IsTooLate reports whether a pod that stops at some time would miss GoneBy.
@@ -92,12 +94,10 @@ type Rights map[*ledger.Occupant]Right
 type judge struct {
 	book       *ledger.Ledger
 	conditions *Conditions
-	coverage   map[*ledger.Pool]*ledger.Coverage
+	covers     covers
 	groups     map[groupKey]candidate
 	gangs      map[gang.Name]*runningGang
 	spared     Spared
-	// cores has for each pool the members that a guarantee would cover if their gangs shrank to them.
-	cores map[*ledger.Pool]sets.Set[*ledger.Occupant]
 	// awaitedByRival remembers isAwaitedByRival.
 	awaitedByRival map[*ledger.Pool]bool
 	// only, if set, narrows the pods that may be victims.
@@ -111,11 +111,10 @@ func newJudge(book *ledger.Ledger, conditions *Conditions) *judge {
 	return &judge{
 		book:       book,
 		conditions: conditions,
-		coverage:   map[*ledger.Pool]*ledger.Coverage{},
+		covers:     conditions.coversOfSearch(),
 		groups:     map[groupKey]candidate{},
 		gangs:      map[gang.Name]*runningGang{},
 
-		cores:          map[*ledger.Pool]sets.Set[*ledger.Occupant]{},
 		awaitedByRival: map[*ledger.Pool]bool{},
 	}
 }
@@ -176,10 +175,7 @@ func (j *judge) isCovered(occupant *ledger.Occupant) bool {
 	if pool == nil || !pool.HasGuaranteeFor(occupant.Pod.Namespace, j.book.LaneOf(occupant)) {
 		return false
 	}
-	if j.coverage[pool] == nil {
-		j.coverage[pool] = pool.Coverage()
-	}
-	return j.coverage[pool].Covers(occupant)
+	return j.covers.in(pool).coverage.Covers(occupant)
 }
 
 // stopsPods is false of a node whose kubelet may never finish an eviction.
