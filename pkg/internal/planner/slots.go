@@ -39,7 +39,6 @@ func (p *Planner) forPlannedSlots(b *ledger.PlannedBuffer, mostVictims int, leav
 	// The borrowers are evicted only once a replica has come, so their room is as good as free.
 	borrowers := slices.DeleteFunc(b.AllBorrowers(), (*ledger.Occupant).IsRemoved)
 	t.txn.Remove(borrowers)
-	defer t.Conditions.HoldCover()()
 	// These mark the last time that the slots came to hold one more whole replica. Nothing is evicted for a part of one.
 	wholePlans, whole, slots := 0, t.txn.Checkpoint(), int64(-1)
 	for chosen := 0; ; {

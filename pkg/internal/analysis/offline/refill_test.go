@@ -33,6 +33,13 @@ func TestRefill(t *testing.T) {
 			given: given{evictableBatch(), refilling(2, 1), a100s("a", 5), batch("small", 1).On("a"), batch("large", 4).On("a")},
 			then:  then{evicts("large")},
 		},
+		"spares a covered pod whose cover a shrunk gang would take": {
+			given: given{
+				evictableBatch(), fixture.PodGroup("g", 1), a100s("a", 3),
+				batch("g0", 1).In("g").Age(2 * time.Hour).On("a"), batch("g1", 1).In("g").Age(time.Hour).On("a"), batch("covered", 1).On("a"),
+			},
+			then: then{apply(refilling(2, 1).GuaranteedLane("interactive", 0).GuaranteedLane("batch", 1)), evicts("g0", "g1")},
+		},
 		"a buffer that waits evicts nothing": {
 			given: append(running(1), evictableBatch(), fixture.Pool("a100").Buffer(fixture.Buffer("chat", "interactive", 1)), a100s("a", 1), chat("too-large", 2)),
 			then:  then{after(time.Hour), waits("too-large")},

@@ -114,6 +114,7 @@ func (r *Refiller) plan(ctx context.Context, p *planner.Planner, kind Kind) *Rou
 	txn := p.Ledger.Begin()
 	defer txn.RollBack()
 	txn.Remove(leaving)
+	defer p.Conditions.HoldCover()()
 
 	allowed := int(r.limiter.TokensAt(round.now))
 	if r.evictor.DryRun {
