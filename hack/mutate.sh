@@ -114,7 +114,7 @@ mutant max-runtime internal/planner/victims/rights.go '!now.Before(expiry)' '(@ 
 tests='Histories/moves'
 mutant move-consent internal/planner/victims/moving.go 'lane.Movable ||' '@ BROKEN ||'
 mutant move-rank internal/planner/victims/moving.go 'lane.Rank > p.lane.Rank' '@ && !BROKEN'
-mutant move-fewer internal/planner/moves.go 'passed := sets.New[types.UID]()' '@; if BROKEN { m.gets += 8 }'
+mutant move-fewer internal/planner/moves.go 'var placeless []*ledger.Occupant' '@; if BROKEN { m.gets += 8 }'
 mutant move-place internal/scheduling/eviction/moves.go 'j.evictor.Places.KeepPlace(move.Pod.Pod, move.To.Node.Name)' 'if !BROKEN { @ }'
 mutant move-waits internal/planner/moves.go 'isDue && p.Conditions.Now.Before(from)' '@ && !BROKEN'
 
