@@ -84,6 +84,12 @@ func (p precedence) leaves(b binding) bool {
 		if !nodes.Has(place.Node) {
 			place.Node = slices.Min(nodes.UnsortedList())
 		}
+		if slices.ContainsFunc(p.turns, func(t turn) bool { return t.pod.UID == other.UID }) {
+			// Until it is tried, it has the room that it gathers too, and that place must not stand in for this one.
+			place.Pod = other.DeepCopy()
+			place.Pod.Name += "-entitled"
+			place.Pod.UID += "-entitled"
+		}
 		placed = append(placed, place)
 	}
 	for _, t := range p.turns {
