@@ -159,6 +159,16 @@ func TestReclaimUnderFaults(t *testing.T) {
 	oneNode := given{evictableBatch(), a100s("a", 2), batch("x", 1).On("a"), batch("y", 1).Age(time.Hour).On("a")}
 	twoNodes := given{evictableBatch(), a100s("a", 1), a100s("b", 1), batch("x", 1).On("a"), batch("y", 1).Age(time.Hour).On("b"), chat("new", 1)}
 	play(t, map[string]scenario{
+		"a pod whose eviction is refused at once keeps its place in the queue": {
+			given: given{
+				evictableBatch(), fixture.Lane("research").Rank(50).Evictable(), guarantees(0, 2).GuaranteedLane("research", 0),
+				a100s("a", 4), a100s("b", 4), batch("refusing", 1).Lane("research").On("b"),
+			},
+			then: then{
+				refuse("refusing"), arrive(chat("first", 4), batch("borrower", 3).Priority(10), batch("last", 2).Namespace("red").Only("a")),
+				runs("borrower", "b"), runs("first", "a"), waits("last"),
+			},
+		},
 		"freed room is kept against any lane and priority": {
 			given: append(given{fixture.Lane("research").Rank(200)}, oneNode...),
 			then: then{

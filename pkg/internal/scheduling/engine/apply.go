@@ -38,7 +38,7 @@ func (h hooks) HandleFailure(ctx context.Context, profile framework.Framework, q
 		// A pod that has met an error waits for its back-off, however low its tenant's share.
 		h.Due.Remove(queued.Pod.UID)
 	}
-	if decided && a.cycle.Decision.TakesEffectAtOnce() {
+	if decided && (a.cycle.Decision.TakesEffectAtOnce() || a.isWithdrawn.Load()) {
 		// A pod that is retried before it is back in the queue would back off, behind later pods.
 		h.Upstream.Retry([]*v1.Pod{queued.Pod})
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -40,6 +41,8 @@ type attempt struct {
 	// These are set if the pod fits nowhere.
 	err    *framework.FitError
 	report *diagnosis.Report
+	// isWithdrawn is set, on any goroutine, once the decision has been taken back.
+	isWithdrawn atomic.Bool
 }
 
 // SchedulePod is the scheduler's attempt for a pod from its queue.

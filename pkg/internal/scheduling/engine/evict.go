@@ -76,6 +76,7 @@ func (a *attempt) withdraw(why error) {
 		}
 		a.SetIntent(pod, previous)
 	}
+	a.isWithdrawn.Store(true)
 	a.Upstream.Retry([]*v1.Pod{pod})
 }
 
