@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -24,7 +25,7 @@ import (
 const (
 	idleBystanders    = 5
 	bystanderInterval = 500 * time.Millisecond
-	// A measurement lasts for shortestTrial, and up to longestTrial while preemptors wait.
+	// A measurement lasts for shortestTrial, and up to longestTrial while preemptors wait or victims are still to be evicted.
 	shortestTrial = 10 * time.Second
 	longestTrial  = 45 * time.Second
 	// lastCall is how long the load goes on after the last bystander, if any still waits.
@@ -111,6 +112,9 @@ func (t *trial) setScene(ctx context.Context) error {
 	if err := t.Put(ctx, t.cast.policy()); err != nil {
 		return err
 	}
+	if err := t.awaitGuard(ctx); err != nil {
+		return err
+	}
 	// Creating pods already bound saves minutes, and this sandbox's guard would refuse those that have a lane.
 	if err := t.Client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Delete(ctx, laneGuard, metav1.DeleteOptions{}); err != nil {
 		return err
@@ -130,6 +134,20 @@ func (t *trial) setScene(ctx context.Context) error {
 		time.AfterFunc(stopTime, func() { t.removeVictim(ctx, victim) })
 	})
 	return nil
+}
+
+// awaitGuard returns once the guard is in force. If it were deleted before, admission could still load it for a moment afterwards.
+func (t *trial) awaitGuard(ctx context.Context) error {
+	if t.cast.scheduler == stock {
+		// Its pods have no lanes.
+		return nil
+	}
+	return t.Eventually(ctx, func(ctx context.Context) error {
+		if err := t.checkPodsAreAdmitted(ctx); err == nil || !strings.Contains(err.Error(), laneGuard) {
+			return errors.Join(errors.New("the guard of lanes is not in force yet"), err)
+		}
+		return nil
+	})
 }
 
 func (t *trial) checkPodsAreAdmitted(ctx context.Context) error {
@@ -348,7 +366,8 @@ func (t *trial) sendBystanders(ctx context.Context, preemptors []string) (waits,
 	defer ticker.Stop()
 	goesOn := func() bool {
 		elapsed := time.Since(start)
-		return elapsed < shortestTrial || elapsed < longestTrial && t.observer.count(preemptors, isBound) < len(preemptors)
+		isBusy := t.observer.count(preemptors, isBound) < len(preemptors) || t.observer.writes().victims < t.plan.fewestVictims
+		return elapsed < shortestTrial || elapsed < longestTrial && isBusy
 	}
 	var arrivals []arrival
 	for ; goesOn(); <-ticker.C {
