@@ -50,7 +50,7 @@ func (m *mover) find(withoutConsent bool) (found room, moves []Move, lacksPlaces
 	isPlaceless := func(pod *ledger.Occupant) bool { return slices.ContainsFunc(placeless, pod.IsReplicaOf) }
 	for range mostMoveSearches {
 		before := len(placeless)
-		moving := &victims.Moving{MostGPUs: m.gets - 1, WithoutConsent: withoutConsent, Passed: sets.New[types.UID](), Placeless: placeless}
+		moving := &victims.Moving{MostGPUs: m.gets - 1, WithoutConsent: withoutConsent, Moved: sets.New[types.UID](), Placeless: placeless}
 		for _, r := range m.rooms(moving) {
 			if slices.ContainsFunc(r.moved, isPlaceless) {
 				continue
@@ -250,7 +250,7 @@ func (g *Gang) move(leader *Pod, d *Decision) {
 		domains := g.roomiestDomains()
 		for _, domain := range domains[:min(len(domains), max(2, mostMembersPlanned/g.state.Needed))] {
 			left := *moving
-			left.Passed = moving.Passed.Clone()
+			left.Moved = moving.Moved.Clone()
 			search := &gangSearch{preemption: s, mayEvict: true, decision: &Decision{}, moving: &left}
 			places, moved := search.run(g, domain.name, g.members)
 			d.retryBy(search.decision.RetryAt)

@@ -25,8 +25,9 @@ func (c covers) in(pool *ledger.Pool) *cover {
 // HoldCover has all searches agree on who is covered, until it is released. It is for a decision that takes several. One search's
 // victims would otherwise shift the cover for the next: a gang that shrinks into a guarantee pushes a younger pod out of it.
 func (c *Conditions) HoldCover() (release func()) {
-	c.heldCovers = covers{}
-	return func() { c.heldCovers = nil }
+	outer := c.heldCovers
+	c.heldCovers = c.coversOfSearch()
+	return func() { c.heldCovers = outer }
 }
 
 func (c *Conditions) coversOfSearch() covers {

@@ -22,8 +22,8 @@ type Moving struct {
 	MostGPUs int64
 	// WithoutConsent ignores the lanes' movePolicy, for moves that are only suggested.
 	WithoutConsent bool
-	// Passed are the controllers whose pods are not to be chosen.
-	Passed sets.Set[types.UID]
+	// Moved are the controllers of which the plan moves a pod already. It moves no second one.
+	Moved sets.Set[types.UID]
 	// Placeless are pods whose replacements have found no place. Neither they nor their replicas are to be chosen.
 	Placeless []*ledger.Occupant
 }
@@ -32,7 +32,7 @@ type Moving struct {
 func (m *Moving) Count(moved []*ledger.Occupant) {
 	for _, occupant := range moved {
 		m.MostGPUs -= occupant.Demand.TotalGPUs()
-		m.Passed.Insert(placement.ControllerOf(occupant.Pod))
+		m.Moved.Insert(placement.ControllerOf(occupant.Pod))
 	}
 }
 
@@ -45,7 +45,7 @@ func (j *judge) rightToMove(p *preemptor, occupant *ledger.Occupant, lane *polic
 		return noRight
 	}
 	controller, now := placement.ControllerOf(occupant.Pod), j.conditions.Now
-	if j.moving.Passed.Has(controller) || slices.ContainsFunc(j.moving.Placeless, occupant.IsReplicaOf) {
+	if j.moving.Moved.Has(controller) || slices.ContainsFunc(j.moving.Placeless, occupant.IsReplicaOf) {
 		return noRight
 	}
 	if j.conditions.IsMoving(controller) {

@@ -139,6 +139,16 @@ func (g *record) lanes(pod *v1.Pod, placeholders []*v1.Pod, rules *policy.Policy
 	return lanes
 }
 
+// reviewLanes has the waiting members tried again if one was refused for its lane. It follows a change to the
+// members that run, since they decide the gang's lane, and no event on a node says that they have changed.
+func (g *record) reviewLanes(after *aftermath) {
+	if !g.hasMixedLanes {
+		return
+	}
+	g.hasMixedLanes = false
+	after.retry = append(after.retry, g.waiters("")...)
+}
+
 // setRole says whether the pod leads its gang, and whether it must plan or only be told the verdict.
 func (g *record) setRole(m *gang.Member, pod *v1.Pod, placeholders []*v1.Pod, rules *policy.Policy) (verdict *Verdict) {
 	if m.Stage < gang.SetBack || m.Stage == gang.Started {

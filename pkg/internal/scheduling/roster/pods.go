@@ -150,10 +150,8 @@ func (r *Roster) replace(g *record, uid types.UID, pod *v1.Pod, after *aftermath
 		g.reconsider(after)
 	}
 	r.reviewConfinement(g, after)
-	if g.hasMixedLanes && (was == bound || is == bound) {
-		// The members that run decide the gang's lane, and no event on a node says that they have changed.
-		g.hasMixedLanes = false
-		after.retry = append(after.retry, g.waiters("")...)
+	if was == bound || is == bound {
+		g.reviewLanes(after)
 	}
 	if len(g.waiting) == 0 {
 		g.told = ""
