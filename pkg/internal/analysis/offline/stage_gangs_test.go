@@ -57,6 +57,7 @@ func (s *stage) modelled(pod *v1.Pod) *v1.Pod {
 
 // imaginedWorkers are the model's placeholders. Those of a leader that waits are waiting members. Once it has started,
 // only those with room kept remain, and they are as good as running until a real member of their group waits.
+// To a pod that reclaims their room, they run even then.
 func (s *stage) imaginedWorkers() (workers []*v1.Pod) {
 	pods := s.allPods()
 	for _, leader := range pods {
@@ -66,6 +67,7 @@ func (s *stage) imaginedWorkers() (workers []*v1.Pod) {
 		isWaitingMember := func(pod *v1.Pod) bool {
 			return reference.GangOf(pod) == reference.GangOf(leader) && pod.Spec.NodeName == ""
 		}
+		isReclaimed := leader.Spec.NodeName != "" && slices.Contains(s.round.reclaimedGroups, reference.GangOf(leader))
 		var kept []*v1.Pod
 		for _, nominee := range s.engine.Nominees() {
 			if !gang.IsPlaceholder(nominee) || reference.GangOf(nominee) != reference.GangOf(leader) {
@@ -75,7 +77,7 @@ func (s *stage) imaginedWorkers() (workers []*v1.Pod) {
 			if leader.Spec.NodeName != "" && s.Clock.Since(leader.Status.StartTime.Time) > reference.KeepsRoomFor {
 				s.t.Fatalf("room is still kept for %s", worker.Name)
 			}
-			if !slices.ContainsFunc(pods, isWaitingMember) {
+			if isReclaimed || !slices.ContainsFunc(pods, isWaitingMember) {
 				worker.Spec.NodeName = worker.Status.NominatedNodeName
 				worker.Status = v1.PodStatus{Phase: v1.PodPending, StartTime: leader.Status.StartTime}
 			}
@@ -97,6 +99,7 @@ func (s *stage) noteReclaimedPlaceholders() {
 	}
 	for _, victim := range s.cycle.Decision.Victims {
 		if victim.IsPlaceholder() {
+			s.round.reclaimedGroups = append(s.round.reclaimedGroups, reference.GangOf(victim.Pod))
 			s.round.before = s.moment()
 			s.round.victims = append(s.round.victims, s.modelled(victim.Pod))
 		}

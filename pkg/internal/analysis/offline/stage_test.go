@@ -85,6 +85,8 @@ type round struct {
 	stopped bool
 	// moves has the victims that are moved.
 	moves []reference.Move
+	// reclaimedGroups are those of which a placeholder is a victim.
+	reclaimedGroups []string
 }
 
 func (s *stage) must(err error) {
