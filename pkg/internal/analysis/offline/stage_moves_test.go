@@ -74,7 +74,7 @@ func (s *stage) checkTurn(pod *v1.Pod) {
 	if d.Gathering.Node != "" && len(places) == 0 {
 		places = []reference.Place{{Pod: pod, Node: d.Gathering.Node}}
 	}
-	if len(places) == 0 && s.cycle.Intent.Gathering.Node == "" {
+	if len(places) == 0 && s.cycle.Intent.Gathering.Since.IsZero() {
 		return
 	}
 	m := s.moment()

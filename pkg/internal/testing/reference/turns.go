@@ -46,9 +46,8 @@ func (t *Turns) Observe(m Moment, object *v1.Pod, places []Place, since time.Tim
 		t.noteStalemate(m, past)
 	}
 	if len(places) == 0 {
-		if past != nil {
-			*past = pastTurn{}
-		}
+		// After a restart this may be the first that is seen of a turn, whose highest mark is then unknown if it goes on.
+		t.byPod[object.Name] = &pastTurn{}
 		return nil
 	}
 
