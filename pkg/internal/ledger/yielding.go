@@ -183,6 +183,12 @@ func (e *Evaluation) reservationsIn(pool *Pool) (reservations *poolReservations)
 // LeavesRoomOn reports whether a reservation on a node binds the pod.
 func (e *Evaluation) LeavesRoomOn(node *Node) bool { return e.kept[node] != nil }
 
+// YieldsInPoolOf reports whether any reservation in a node's pool binds the pod. One on another
+// node may keep the pod off this one too, by its part of a limit, of a loan or of a buffer's slots.
+func (e *Evaluation) YieldsInPoolOf(node *Node) bool {
+	return e.verdicts[node.class.index].reservations != nil
+}
+
 // IsGatheredOn reports whether room on a node is gathered for a pod that this one could take it from.
 func (e *Evaluation) IsGatheredOn(node *Node) bool { return e.avoided[node] }
 

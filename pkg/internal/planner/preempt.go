@@ -258,7 +258,7 @@ func (s *preemption) cheapestPlan(filters PodFilters) (victims.Plan, victims.Spa
 			roomIsComing = true
 		case !evicts && len(s.inTheWay(Place{s.pod.Request, plan.Node})) == 0:
 			// There is nobody to wait for. Either upstream's filters have just refused the node, or
-			// its room is another's until the leaving pods have brought this one within its guarantee.
+			// the pod must yield to another until the leaving pods have brought it within its guarantee, or made enough for both.
 			roomIsComing = roomIsComing || s.opensOnceGone(plan.Node) && passes(plan.Node, nil)
 		case passes(plan.Node, plan.Victims):
 			best = plan
@@ -289,7 +289,7 @@ func (s *preemption) cheapestPlan(filters PodFilters) (victims.Plan, victims.Spa
 
 // opensOnceGone reports whether the policy keeps the pod off a node only while the leaving pods, which have been removed, are there.
 func (s *preemption) opensOnceGone(node *ledger.Node) bool {
-	return len(s.leaving) > 0 && s.present.LeavesRoomOn(node) && s.evaluateAnew().Obstacles(node) == 0
+	return len(s.leaving) > 0 && s.present.YieldsInPoolOf(node) && s.evaluateAnew().Obstacles(node) == 0
 }
 
 func (s *preemption) mayKeepRoomOn(node *ledger.Node) bool {

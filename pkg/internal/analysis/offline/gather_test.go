@@ -92,6 +92,16 @@ func TestGathering(t *testing.T) {
 			},
 			then: then{gathers("large", "a"), terminating("leaving"), arrive(batch("owner", 1)), evicts(), gone("leaving"), runs("owner", "a")},
 		},
+		"nor does a pod that may borrow beside the gatherer once a pod has stopped": {
+			given: given{
+				evictableBatch(), fixture.Pool("a100").GuaranteedLane("batch", 1).Lane("research").Lane("interactive"), fixture.Lane("research").Evictable(),
+				a100s("a", 2), a100s("b", 1), a100s("c", 1), chat("leaving", 2).On("a"), research("x", 1).On("c"), chat("large", 2).Age(time.Hour),
+			},
+			then: then{
+				gathers("large", "a"), terminating("leaving"), arrive(chat("small", 1)), evicts(),
+				gone("leaving"), runs("large", "a"), runs("small", "b"),
+			},
+		},
 		"a pod that fits its lane's warm slot may": {
 			given: gathering(fixture.Pool("a100").Buffer(fixture.Buffer("spare", "batch", 1))),
 			then:  then{gathers("large", "a"), arrive(batch("small", 1)), runs("small", "a")},
