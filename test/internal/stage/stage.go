@@ -80,8 +80,15 @@ func (s *Stage) CheckAllowed(ctx context.Context, request authorizationv1.Resour
 // alarming matches RBAC's refusals, but not those of an admission policy.
 var alarming = regexp.MustCompile(`(?m)^.*(forbidden: User|panic|fatal error:|WARNING: DATA RACE).*$`)
 
+// raceOfRejections matches the start of the one report that is excused. Upstream marks a pod at Permit as done under
+// a read lock, so any two rejections race, its own timer's included. Both write true, and the pod gets only the first.
+var raceOfRejections = regexp.MustCompile(`WARNING: DATA RACE\n` + accessByRejection + `(?:.+\n)*\n` + accessByRejection)
+
+const accessByRejection = `.+ by goroutine \d+:\n  k8s\.io/kubernetes/pkg/scheduler/framework/runtime\.\(\*waitingPod\)\.stopWithStatus\(\)\n`
+
 // CheckLog fails if a scheduler's log shows a forbidden request, a panic or a data race.
 func CheckLog(log string) error {
+	log = raceOfRejections.ReplaceAllString(log, "")
 	if line := alarming.FindString(log); line != "" {
 		return fmt.Errorf("the scheduler logged: %s", line)
 	}
