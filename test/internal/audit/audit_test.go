@@ -114,6 +114,16 @@ func TestEvictions(t *testing.T) {
 	}.check(t, review)
 }
 
+func TestEvictionsBesideABindingThatNeverLands(t *testing.T) {
+	oneFree := func() *script { return newScript().fill().remove("batch-4").later() }
+	const needless = "needless eviction: default/batch-1 was evicted, but no waiting pod or slot needed it"
+	cases{
+		"of a pod that fitted":        {oneFree().create("batch-5", 1).create("chat-1", 1).remove("batch-5").evict("batch-1"), ""},
+		"of a pod that was too large": {oneFree().create("batch-5", 2).create("chat-1", 1).remove("batch-5").evict("batch-1"), needless},
+		"of a pod that went earlier":  {oneFree().create("batch-5", 1).remove("batch-5").create("chat-1", 1).evict("batch-1"), needless},
+	}.check(t, review)
+}
+
 func TestEvictionsAmongEquals(t *testing.T) {
 	reclaims := func() *fixture.PoolBuilder { return pool().Fair(v1alpha1.FairShare{Reclaim: true}) }
 	contested := func(p *fixture.PoolBuilder) *script {

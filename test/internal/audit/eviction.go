@@ -87,6 +87,9 @@ func (s *state) guessKept(kept map[string]string, later History) {
 			kept[p.name] = e.pod.nominated
 		case e.pod.node != "" && s.admits(p, e.pod.node, s.isEntitled(p, p.gpus)):
 			kept[p.name] = e.pod.node
+		case e.gone && e.pod.node == "":
+			// It may have been deleted while its binding was on its way.
+			kept[p.name] = s.firstAdmitting(p, s.isEntitled(p, p.gpus))
 		}
 	}
 }
@@ -112,7 +115,7 @@ func newCase(s *state, victim *pod, later History, kept map[string]string) *evic
 	}
 	c.sparse = c.crowded.without(func(p *pod) bool { return p.isEvicted() || p.node != "" && s.nodes[p.node] == nil })
 	for name, node := range kept {
-		if p := c.crowded.pods[name]; p != nil && p.node == "" {
+		if p := c.crowded.pods[name]; p != nil && p.node == "" && node != "" {
 			c.crowded.bind(p, node)
 		}
 	}

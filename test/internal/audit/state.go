@@ -224,15 +224,25 @@ func (s *state) admits(p *pod, node string, entitled bool) bool {
 	return entitled || p.lane == s.buffer().Lane || lost == 0 || s.slotsFree()-lost >= s.slotsWanted()
 }
 
+// firstAdmitting returns the first node by name that admits a pod, or the empty string.
+func (s *state) firstAdmitting(p *pod, entitled bool) string {
+	for _, node := range slices.Sorted(maps.Keys(s.nodes)) {
+		if s.admits(p, node, entitled) {
+			return node
+		}
+	}
+	return ""
+}
+
 // hasPlaceFor reports whether all of a unit could start.
 func (s *state) hasPlaceFor(unit []*pod) bool {
-	entitled, trial, nodes := s.isEntitled(unit[0], gpusOf(unit)), s.clone(), slices.Sorted(maps.Keys(s.nodes))
+	entitled, trial := s.isEntitled(unit[0], gpusOf(unit)), s.clone()
 	for _, p := range unit {
-		i := slices.IndexFunc(nodes, func(node string) bool { return trial.admits(p, node, entitled) })
-		if i < 0 {
+		node := trial.firstAdmitting(p, entitled)
+		if node == "" {
 			return false
 		}
-		trial.bind(p, nodes[i])
+		trial.bind(p, node)
 	}
 	return true
 }
