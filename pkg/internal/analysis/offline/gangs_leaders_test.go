@@ -106,8 +106,7 @@ func TestALoneLeader(t *testing.T) {
 		"even while another of its workers waits": {
 			given: eights(3, evictableBatch()),
 			then: then{
-				arrive(leader("a", 3)), arrive(batch("x", 8).Scheduler(v1.DefaultSchedulerName).On("n1")),
-				func(s *stage) { s.deleteGracefully(s.named("x")) },
+				arrive(leader("a", 3)), arrive(batch("x", 8).Scheduler(v1.DefaultSchedulerName).On("n1")), terminating("x"),
 				arrive(workerOfA(1, 3)), waitsOn("a-0-1", "n1", []string{"[WaitingForVictims]"}), keepsForWorkers("n2"),
 				arrive(chat("chat", 8).Select(v1.LabelHostname, "n0")), evicts("a-0"), keepsForWorkers(), awaitsVictims("chat", "n0"),
 			},
